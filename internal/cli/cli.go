@@ -1,0 +1,41 @@
+// Package cli holds what this project's commands have in common.
+package cli
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+)
+
+// Execute runs a command and returns the process's exit code. The first SIGINT,
+// SIGTERM or SIGHUP ends the command's context. A second one kills the process.
+func Execute(root *cobra.Command) int {
+	defer klog.Flush()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
+	})
+	if err := root.ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		return 1
+	}
+	return 0
+}
+
+// AddLogFlags gives a command and its subcommands klog's flags. Help lists only --v.
+func AddLogFlags(cmd *cobra.Command) {
+	flags := flag.NewFlagSet("klog", flag.ContinueOnError)
+	klog.InitFlags(flags)
+	cmd.PersistentFlags().AddGoFlagSet(flags)
+	flags.VisitAll(func(f *flag.Flag) { cmd.PersistentFlags().Lookup(f.Name).Hidden = f.Name != "v" })
+}

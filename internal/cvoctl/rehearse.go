@@ -1,0 +1,53 @@
+package cvoctl
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"cvo.dev/cluster-version-operator/internal/operatorcmd"
+	"cvo.dev/cluster-version-operator/internal/rehearse"
+	"cvo.dev/cluster-version-operator/pkg/payload"
+)
+
+func newRehearse() *cobra.Command {
+	var opts rehearse.Options
+	cmd := &cobra.Command{
+		Use:   "rehearse --from DIR [--to DIR]",
+		Short: "Install and update releases on a throwaway control plane",
+		Long: `Install one release and update to another, with the real operator against a real
+API server on this machine. There are no nodes: stand-ins answer for workloads,
+Jobs and ClusterOperators. The exit code is 0 only if every release completed.`,
+		Example: `  # Does 1.0.0 install, and update to 1.1.0?
+  cvoctl rehearse --from releases/1.0.0 --to releases/1.1.0
+
+  # Install, and then look around with oc or kubectl
+  cvoctl rehearse --from releases/1.0.0 --keep`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if opts.From == "" {
+				return errors.New("--from is required: it names the payload directory to install")
+			}
+			if opts.Delay < 0 || opts.Timeout <= 0 {
+				return errors.New("--delay must not be negative, and --timeout must be positive")
+			}
+			self, err := os.Executable()
+			if err != nil {
+				return fmt.Errorf("finding this program, to run it as the operator: %w", err)
+			}
+			opts.Operator, opts.Out = []string{self, operatorcmd.Name}, cmd.OutOrStdout()
+			return rehearse.Run(cmd.Context(), opts)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&opts.From, "from", "", "Payload directory of the release to install. Required.")
+	flags.StringVar(&opts.To, "to", "", "Payload directory of the release to update to.")
+	flags.StringVar(&opts.Profile, "profile", payload.DefaultProfile, "Cluster profile that manifests must be included in.")
+	flags.BoolVar(&opts.Keep, "keep", false, "Leave the sandbox running until Ctrl-C, and print how to use it.")
+	flags.DurationVar(&opts.Delay, "delay", time.Second, "How long a stand-in operator or Job takes.")
+	flags.DurationVar(&opts.Timeout, "timeout", 10*time.Minute, "How long the install and the update may each take.")
+	return cmd
+}

@@ -1,0 +1,74 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"cvo.dev/cluster-version-operator/internal/plan"
+	"cvo.dev/cluster-version-operator/internal/progress"
+)
+
+func deployment(mode plan.Mode, step plan.Step, live *appsv1.Deployment) (*progress.Problem, error) {
+	status := live.Status
+	switch {
+	case mode == plan.Initializing:
+		return nil, nil
+	case status.ObservedGeneration < live.Generation:
+		// The conditions are about an earlier spec, whether good or bad.
+		return unobserved(mode, step), nil
+	}
+
+	find := func(conditionType appsv1.DeploymentConditionType) appsv1.DeploymentCondition {
+		i := slices.IndexFunc(status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == conditionType })
+		if i < 0 {
+			return appsv1.DeploymentCondition{}
+		}
+		return status.Conditions[i]
+	}
+	failure := func(reason progress.Reason, state string, c appsv1.DeploymentCondition) *progress.Problem {
+		return &progress.Problem{Reason: reason, Message: fmt.Sprintf("deployment %s %s: %s", step.ID.Path(), state, explain(c.Reason, c.Message))}
+	}
+	available, progressing, replicaFailure := find(appsv1.DeploymentAvailable), find(appsv1.DeploymentProgressing), find(appsv1.DeploymentReplicaFailure)
+	switch {
+	case replicaFailure.Status == corev1.ConditionTrue:
+		return failure(progress.WorkloadNotProgressing, "cannot create its pods", replicaFailure), nil
+	case available.Status == corev1.ConditionFalse && progressing.Status == corev1.ConditionFalse:
+		return failure(progress.WorkloadNotAvailable, "is not available and not progressing", progressing), nil
+	case progressing.Status == corev1.ConditionFalse && progressing.Reason == "ProgressDeadlineExceeded":
+		return failure(progress.WorkloadNotProgressing, "is not progressing", progressing), nil
+	}
+	wanted := ptr.Deref(live.Spec.Replicas, 1)
+	return rollout(mode, step, wanted, status.Replicas, status.UpdatedReplicas, status.AvailableReplicas), nil
+}
+
+func daemonSet(mode plan.Mode, step plan.Step, live *appsv1.DaemonSet) (*progress.Problem, error) {
+	status := live.Status
+	if status.ObservedGeneration < live.Generation {
+		return unobserved(mode, step), nil
+	}
+	return rollout(mode, step, status.DesiredNumberScheduled, status.CurrentNumberScheduled, status.UpdatedNumberScheduled, status.NumberAvailable), nil
+}
+
+func unobserved(mode plan.Mode, step plan.Step) *progress.Problem {
+	return updating(mode, fmt.Sprintf("%s has not been seen by its controller yet", step.ID))
+}
+
+func rollout(mode plan.Mode, step plan.Step, wanted, existing, updated, available int32) *progress.Problem {
+	optIn, _ := step.Annotation(WaitForRolloutAnnotation)
+	if optIn != "true" || updated >= wanted && available >= wanted && existing <= updated {
+		return nil
+	}
+	return updating(mode, fmt.Sprintf("%s is rolling out: of %d pods, %d are updated and %d available", step.ID, wanted, updated, available))
+}
+
+// updating is a wait that only an update makes.
+func updating(mode plan.Mode, message string) *progress.Problem {
+	if mode != plan.Updating {
+		return nil
+	}
+	return &progress.Problem{Reason: progress.WorkloadUpdating, Message: message, Patience: progress.Forever}
+}

@@ -1,0 +1,195 @@
+// Package rehearse installs and updates releases in a sandbox with the real
+// operator, and tells a person how that goes.
+package rehearse
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	configv1 "github.com/openshift/api/config/v1"
+
+	"cvo.dev/cluster-version-operator/internal/capability"
+	"cvo.dev/cluster-version-operator/internal/sandbox"
+	"cvo.dev/cluster-version-operator/internal/sandbox/standin"
+	"cvo.dev/cluster-version-operator/internal/sandbox/tools"
+	"cvo.dev/cluster-version-operator/pkg/payload"
+)
+
+// Options configures a rehearsal.
+type Options struct {
+	// From is the payload directory to install, and To, if set, the one to update to.
+	From, To string
+	// Profile is the cluster profile. Empty means the default.
+	Profile string
+	// Keep leaves the sandbox running afterwards, until the context ends.
+	Keep bool
+	// Delay is how long a stand-in operator or Job takes.
+	Delay time.Duration
+	// Timeout bounds the install and the update, each.
+	Timeout time.Duration
+	// Operator is the command that runs the operator, up to its "start".
+	Operator []string
+	// Out is where progress goes.
+	Out io.Writer
+}
+
+// release is a payload that takes part in the rehearsal.
+type release struct {
+	dir, version, image string
+	selection           payload.Selection
+}
+
+type rehearsal struct {
+	Options
+	sandbox  *sandbox.Sandbox
+	operator *sandbox.Process
+	phases   []phase
+}
+
+// Run returns nil if every release completed. It leaves no process or file behind.
+func Run(ctx context.Context, opts Options) (err error) {
+	r := &rehearsal{Options: opts}
+	releases, err := r.load()
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil && ctx.Err() != nil && !errors.Is(err, errFailed) {
+			err = errors.New("the rehearsal was interrupted")
+		}
+	}()
+
+	fmt.Fprintln(r.Out, "Starting a sandbox: etcd, kube-apiserver and a registry, on loopback")
+	if r.sandbox, err = sandbox.Start(ctx, sandbox.Options{Out: r.Out}); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.sandbox.Stop()) }()
+	standIns, err := standin.Start(ctx, r.sandbox.Config, r.Delay)
+	if err != nil {
+		return err
+	}
+	defer standIns.Stop()
+	if err := r.prepare(ctx, releases, standIns); err != nil {
+		return err
+	}
+
+	err = r.play(ctx, releases)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	r.summarize()
+	if r.Keep {
+		r.invite(ctx, releases)
+		<-ctx.Done()
+	}
+	return err
+}
+
+// load reads the payloads, so that a fault in one shows before anything starts.
+func (r *rehearsal) load() ([]*release, error) {
+	capabilities := capability.Resolve(&configv1.ClusterVersion{}, nil, nil)
+	var releases []*release
+	for _, dir := range []string{r.From, r.To} {
+		if dir == "" {
+			continue
+		}
+		absolute, err := filepath.Abs(dir)
+		if err != nil {
+			return nil, err
+		}
+		loaded, err := payload.Load(os.DirFS(absolute), payload.LoadOptions{Image: "release.invalid/unpublished", Profile: r.Profile})
+		if err != nil {
+			return nil, fmt.Errorf("loading the payload in %s: %w", dir, err)
+		}
+		for _, warning := range loaded.Warnings {
+			fmt.Fprintf(r.Out, "Warning: %s: %v\n", dir, warning)
+		}
+		selection := loaded.Select(payload.Filter{Profile: r.Profile, Capabilities: &capabilities.ClusterVersionCapabilitiesStatus})
+		if len(selection.Managed) == 0 {
+			return nil, fmt.Errorf("none of the %d manifests in %s is included; each needs the annotation include.release.openshift.io/%s: \"true\"",
+				len(loaded.Manifests), dir, cmp.Or(r.Profile, payload.DefaultProfile))
+		}
+		releases = append(releases, &release{dir: absolute, version: loaded.Version, selection: selection})
+	}
+	return releases, nil
+}
+
+func (r *rehearsal) prepare(ctx context.Context, releases []*release, standIns *standin.StandIns) error {
+	if err := r.sandbox.InstallAPIs(ctx); err != nil {
+		return err
+	}
+	var selections []payload.Selection
+	for _, rel := range releases {
+		var err error
+		if rel.image, err = r.sandbox.Publish(ctx, os.DirFS(rel.dir)); err != nil {
+			return fmt.Errorf("%s: %w", rel.dir, err)
+		}
+		standIns.Learn(rel.image, rel.selection)
+		selections = append(selections, rel.selection)
+	}
+	supplied, err := r.sandbox.Supply(ctx, selections...)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(r.Out, "There are no nodes: stand-ins roll out workloads, and finish Jobs and operators after %s\n", r.Delay)
+	if len(supplied.Namespaces) > 0 {
+		fmt.Fprintln(r.Out, "Supplied namespaces that no release defines:", strings.Join(supplied.Namespaces, ", "))
+	}
+	if len(supplied.Kinds) > 0 {
+		fmt.Fprintln(r.Out, "Supplied kinds that no release defines:", strings.Join(supplied.Kinds, ", "))
+	}
+	return r.sandbox.CreateClusterVersion(ctx, configv1.ClusterVersionSpec{})
+}
+
+func (r *rehearsal) play(ctx context.Context, releases []*release) (err error) {
+	first := releases[0]
+	r.operator, err = r.sandbox.StartOperator(sandbox.Operator{
+		Command: r.Operator, Image: first.image, PayloadDir: first.dir, Env: []string{"CLUSTER_PROFILE=" + r.Profile},
+	})
+	if err != nil {
+		return err
+	}
+	if err := r.follow(ctx, "Install", first); err != nil || len(releases) == 1 {
+		return err
+	}
+
+	// The image is unsigned, so the request must be forced.
+	next := releases[1]
+	if err := r.sandbox.RequestUpdate(ctx, &configv1.Update{Image: next.image, Force: true}); err != nil {
+		return err
+	}
+	return r.follow(ctx, "Update to", next)
+}
+
+// invite tells how to use the sandbox.
+func (r *rehearsal) invite(ctx context.Context, releases []*release) {
+	commands := []string{"export KUBECONFIG=" + shellQuote(r.sandbox.Kubeconfig)}
+	if _, err := exec.LookPath(string(tools.OC)); err != nil {
+		if oc, err := tools.Find(ctx, tools.OC, r.Out); err == nil {
+			commands = append(commands, "export PATH="+shellQuote(filepath.Dir(oc))+`:"$PATH"`)
+		}
+	}
+	commands = append(commands, "oc get clusterversion", "oc get clusteroperators", "oc adm upgrade")
+	if len(releases) > 1 {
+		commands = append(commands, fmt.Sprintf("oc adm upgrade --to-image %s --allow-explicit-upgrade --force  # back to %s", releases[0].image, releases[0].version))
+	}
+	if r.operator != nil {
+		commands = append(commands, "tail -f "+shellQuote(r.operator.LogFile))
+	}
+	fmt.Fprintf(r.Out, "\nThe sandbox is still running. In another terminal, try:\n\n  %s\n\nPress Ctrl-C to stop it.\n", strings.Join(commands, "\n  "))
+}
+
+func shellQuote(word string) string {
+	if strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-") == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

@@ -1,0 +1,104 @@
+// Package serve runs a controller's HTTPS endpoint.
+package serve
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/openshift/library-go/pkg/crypto"
+	"github.com/spf13/pflag"
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/klog/v2"
+)
+
+// Options configures the endpoint.
+type Options struct {
+	// Listen is the address. Empty turns serving off.
+	Listen string
+	// CertFile and KeyFile hold the certificate. Without them it is self-signed.
+	CertFile, KeyFile string
+	MinTLSVersion     string
+	CipherSuites      []string
+}
+
+// AddFlags binds the options to flags.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.Listen, "listen", "0.0.0.0:9099", "Address to serve HTTPS on. Empty turns serving off.")
+	flags.StringVar(&o.CertFile, "serving-cert-file", "", "Certificate to serve with. Without it, one is self-signed.")
+	flags.StringVar(&o.KeyFile, "serving-key-file", "", "Key of --serving-cert-file.")
+	flags.StringVar(&o.MinTLSVersion, "tls-min-version", "", "Lowest TLS version to serve, such as VersionTLS13. The default is VersionTLS12.")
+	flags.StringSliceVar(&o.CipherSuites, "tls-cipher-suites", nil, "Cipher suites to serve TLS 1.2 with, by their IANA names.")
+}
+
+// Start serves /healthz and whatever mux has, until stop is called.
+func (o Options) Start(ctx context.Context, mux *http.ServeMux) (stop func(), err error) {
+	if o.Listen == "" {
+		return func() {}, nil
+	}
+	config, err := o.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+
+	logger := klog.FromContext(ctx)
+	logger.Info("Serving HTTPS", "address", listener.Addr().String())
+	server := &http.Server{
+		Handler: mux, TLSConfig: config, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(logr.ToSlogHandler(logger.V(2)), slog.LevelInfo),
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+			logger.Error(err, "Stopped serving HTTPS")
+		}
+	})
+	return func() { _ = server.Close(); serving.Wait() }, nil
+}
+
+func (o Options) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	var err error
+	if o.MinTLSVersion != "" {
+		if config.MinVersion, err = crypto.TLSVersion(o.MinTLSVersion); err != nil {
+			return nil, fmt.Errorf("--tls-min-version: %w", err)
+		}
+	}
+	for _, name := range o.CipherSuites {
+		suite, err := crypto.CipherSuite(name)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-cipher-suites: %w", err)
+		}
+		config.CipherSuites = append(config.CipherSuites, suite)
+	}
+	certificate, err := o.certificate()
+	if err != nil {
+		return nil, fmt.Errorf("--serving-cert-file and --serving-key-file: %w", err)
+	}
+	config.Certificates = []tls.Certificate{certificate}
+	return crypto.SecureTLSConfig(config), nil
+}
+
+func (o Options) certificate() (tls.Certificate, error) {
+	if o.CertFile != "" || o.KeyFile != "" {
+		return tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
+	}
+	cert, key, err := certutil.GenerateSelfSignedCertKey("localhost", []net.IP{net.IPv4(127, 0, 0, 1)}, nil)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
+}

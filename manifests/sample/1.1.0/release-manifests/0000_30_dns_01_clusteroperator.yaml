@@ -1,0 +1,11 @@
+apiVersion: config.openshift.io/v1
+kind: ClusterOperator
+metadata:
+  name: dns
+  annotations:
+    include.release.openshift.io/self-managed-high-availability: "true"
+status:
+  versions:
+  - {name: operator, version: 1.1.0}
+  relatedObjects:
+  - {group: "", resource: namespaces, name: sample-platform}

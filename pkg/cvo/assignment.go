@@ -1,0 +1,81 @@
+package cvo
+
+import (
+	"slices"
+
+	configv1 "github.com/openshift/api/config/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"cvo.dev/cluster-version-operator/internal/capability"
+	"cvo.dev/cluster-version-operator/internal/events"
+	"cvo.dev/cluster-version-operator/internal/plan"
+	"cvo.dev/cluster-version-operator/internal/status"
+	"cvo.dev/cluster-version-operator/pkg/payload"
+)
+
+// assignment is the job of one sync worker. Any change needs a new worker.
+type assignment struct {
+	release   *payload.Release
+	selection payload.Selection
+	owner     metav1.OwnerReference
+	mode      plan.Mode
+	// filter is the latest one known to give selection. Workers do not read it.
+	filter payload.Filter
+}
+
+func (o *operator) filter(now snapshot, capabilities capability.State) payload.Filter {
+	return payload.Filter{
+		Profile: o.opts.Profile, Exclude: o.opts.Exclude, FeatureSet: now.featureSet, FeatureGates: now.gates,
+		Capabilities: &capabilities.ClusterVersionCapabilitiesStatus, Overrides: now.cv.Spec.Overrides,
+	}
+}
+
+// assign makes o.assignment describe release, which may be nil. If that changes
+// it, the worker is stopped.
+func (o *operator) assign(now snapshot, release *payload.Release, capabilities capability.State) {
+	if release == nil {
+		o.worker.stop()
+		o.assignment = nil
+		return
+	}
+	next := &assignment{release: release, owner: events.Reference(now.cv), mode: modeFor(now.cv, release), filter: o.filter(now, capabilities)}
+	current := o.assignment
+	sameRelease := current != nil && current.release == release && current.owner == next.owner
+	if sameRelease && equality.Semantic.DeepEqual(current.filter, next.filter) {
+		return
+	}
+	next.selection = release.Select(next.filter)
+	if sameRelease && next.selection.Hash == current.selection.Hash && slices.Equal(next.selection.Managed, current.selection.Managed) {
+		current.filter = next.filter
+		return
+	}
+
+	o.worker.stop()
+	// New components come up in run-level order, and are waited for, as in an update.
+	if sameRelease && next.mode == plan.Reconciling &&
+		(gainsComponents(release, current.filter, next.filter) || current.mode == plan.Updating && !o.work().Complete) {
+		next.mode = plan.Updating
+	}
+	o.assignment = next
+}
+
+func modeFor(cv *configv1.ClusterVersion, release *payload.Release) plan.Mode {
+	history := cv.Status.History
+	switch {
+	case status.LastCompleted(history) == nil:
+		return plan.Initializing
+	case status.IsNewest(history, release.Release) && history[0].State == configv1.CompletedUpdate:
+		return plan.Reconciling
+	}
+	return plan.Updating
+}
+
+// gainsComponents reports whether after selects manifests that before did not,
+// for any reason other than a lifted override.
+func gainsComponents(release *payload.Release, before, after payload.Filter) bool {
+	before.Overrides = after.Overrides
+	had := sets.New(release.Select(before).Managed...)
+	return !had.HasAll(release.Select(after).Managed...)
+}

@@ -1,0 +1,64 @@
+package cvo
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"cvo.dev/cluster-version-operator/internal/plan"
+	"cvo.dev/cluster-version-operator/internal/progress"
+)
+
+// schemaLag is how long the API server may go on using a CRD's old schema.
+// Nothing in the API says when it has switched.
+const schemaLag = time.Second
+
+// wakeDependents retries at once the objects that may have failed for want of
+// this Namespace or CRD. After a change of schema, it also has them check
+// whether a field that was dropped is known now.
+func (t turn) wakeDependents(schemaChanged bool) {
+	provided, ok := plan.Provides(t.step.Manifest)
+	if !ok {
+		return
+	}
+	now := time.Now()
+	for _, dependent := range t.dependents[provided] {
+		if schemaChanged {
+			dependent.schemaChangedAt.Store(&now)
+		}
+		if schemaChanged || dependent.failing.Load() {
+			t.queue.Add(dependent)
+		}
+	}
+}
+
+// schemaSettlesAt returns when to apply again an object that lost fields to a
+// schema which may have been the old one, or zero if there is no need.
+func (t turn) schemaSettlesAt() time.Time {
+	applied, changed := t.obj.applied, t.obj.schemaChangedAt.Load()
+	if applied == nil || !applied.droppedFields || changed == nil || applied.at.After(changed.Add(schemaLag)) {
+		return time.Time{}
+	}
+	return changed.Add(schemaLag)
+}
+
+// schemaWait holds the object back until it has met the new schema.
+func (t turn) schemaWait() *progress.Problem {
+	at := t.schemaSettlesAt()
+	if at.IsZero() {
+		return nil
+	}
+	t.queue.AddAfter(t.obj, time.Until(at))
+	return &progress.Problem{
+		Object: t.step.ID, Reason: progress.CRDNotEstablished, Patience: progress.Forever,
+		Message: fmt.Sprintf("%s has fields that may need the new schema of its kind", t.step.ID),
+	}
+}
+
+func (t turn) catchUpWithSchema(ctx context.Context) (*progress.Problem, error) {
+	if at := t.schemaSettlesAt(); !at.IsZero() && time.Now().After(at) {
+		cached, _ := t.feed.Get(t.ref.NamespacedName)
+		return t.apply(ctx, cached)
+	}
+	return t.schemaWait(), nil
+}

@@ -1,0 +1,236 @@
+package cvo
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	configv1 "github.com/openshift/api/config/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+
+	"cvo.dev/cluster-version-operator/internal/capability"
+	"cvo.dev/cluster-version-operator/internal/events"
+	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/lease"
+	"cvo.dev/cluster-version-operator/internal/plan"
+	"cvo.dev/cluster-version-operator/internal/request"
+	"cvo.dev/cluster-version-operator/internal/status"
+	"cvo.dev/cluster-version-operator/internal/watch"
+	"cvo.dev/cluster-version-operator/pkg/payload"
+)
+
+// finalWriteTimeout bounds the status write at shutdown.
+const finalWriteTimeout = 10 * time.Second
+
+// operator decides what the cluster should run. The fields from cluster on
+// belong to the goroutine in run.
+type operator struct {
+	opts    Options
+	own     configv1.Release
+	client  *kube.Client
+	watcher *watch.Watcher
+	events  *events.Recorder
+	woken   chan struct{}
+
+	cluster *cluster
+	writer  *status.Writer
+	// release is the one loaded last. It is the accepted release, or about to be.
+	release *payload.Release
+	// resuming loads the accepted release after a restart, and requested the next one.
+	resuming, requested loader
+	// assignment is what worker applies, or will once status has recorded it.
+	assignment *assignment
+	worker     *syncWorker
+	// wakeAt is the earliest time at which something is due, or zero.
+	wakeAt time.Time
+	// absent keeps a missing ClusterVersion from being logged twice.
+	absent bool
+}
+
+func newOperator(opts Options, client *kube.Client) *operator {
+	return &operator{opts: opts, client: client, writer: status.NewWriter(client), woken: make(chan struct{}, 1)}
+}
+
+// wake asks for another round. Any goroutine may call it.
+func (o *operator) wake() {
+	select {
+	case o.woken <- struct{}{}:
+	default:
+	}
+}
+
+// wakeBy asks for another round no later than at, unless at is zero.
+func (o *operator) wakeBy(at time.Time) {
+	if !at.IsZero() && (o.wakeAt.IsZero() || at.Before(o.wakeAt)) {
+		o.wakeAt = at
+	}
+}
+
+func (o *operator) run(ctx context.Context) {
+	logger := klog.FromContext(ctx)
+	o.cluster = followCluster(ctx, o)
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[struct{}](50*time.Millisecond, 5*time.Second)
+	for ctx.Err() == nil {
+		o.wakeAt = time.Time{}
+		woken := o.woken
+		if err := o.reconcile(ctx); err == nil || errors.Is(err, errNotSynced) {
+			backoff.Forget(struct{}{})
+		} else if ctx.Err() == nil {
+			logger.Error(err, "Could not bring the ClusterVersion up to date; trying again")
+			woken, o.wakeAt = nil, time.Now().Add(backoff.When(struct{}{}))
+		}
+
+		var due <-chan time.Time
+		if !o.wakeAt.IsZero() {
+			due = time.After(time.Until(o.wakeAt))
+		}
+		select {
+		case <-ctx.Done():
+		case <-woken:
+		case <-due:
+		}
+	}
+	o.shutDown(ctx)
+}
+
+func (o *operator) shutDown(ctx context.Context) {
+	logger := klog.FromContext(ctx)
+	logger.Info("Stopping", "cause", context.Cause(ctx))
+	o.worker.stop()
+	if o.worker != nil && !errors.Is(context.Cause(ctx), lease.ErrLost) {
+		final, cancel := context.WithTimeout(context.WithoutCancel(ctx), finalWriteTimeout)
+		defer cancel()
+		if err := o.writeFinalStatus(final); err != nil {
+			logger.Error(err, "Could not write the last status")
+		}
+	}
+	o.resuming.reset()
+	o.requested.reset()
+}
+
+// reconcile is one round: choose the release, record it, and only then apply it.
+func (o *operator) reconcile(ctx context.Context) error {
+	now, err := o.cluster.snapshot()
+	if err != nil {
+		return err
+	}
+	if now.cv == nil || now.cv.DeletionTimestamp != nil {
+		o.standDown(ctx)
+		return nil
+	}
+	o.absent = false
+
+	wish, invalid := request.From(now.cv)
+	chosen := o.choose(ctx, now, wish)
+	in := status.Input{
+		Release: chosen.identity, Verified: chosen.verified, AcceptedRisks: chosen.acceptedRisks, Acceptance: chosen.condition,
+		Capabilities: capability.Resolve(now.cv, now.gates, append(chosen.implied, o.opts.AlwaysEnable...)),
+		Invalid:      invalid,
+	}
+	if o.assign(now, chosen.release, in.Capabilities); o.assignment != nil {
+		in.Work = o.work()
+	}
+	if err := o.report(ctx, now.cv, in); err != nil {
+		return err
+	}
+
+	switch {
+	case o.assignment == nil:
+	case o.worker == nil || o.worker.assignment != o.assignment:
+		klog.FromContext(ctx).Info("Applying the release", "version", in.Release.Version, "image", in.Release.Image,
+			"mode", o.assignment.mode, "manifests", len(o.assignment.selection.Managed))
+		o.worker = startSyncWorker(ctx, o, now.settings, o.worker)
+	default:
+		o.worker.useSettings(now.settings)
+	}
+	return nil
+}
+
+func (o *operator) standDown(ctx context.Context) {
+	o.worker.stop()
+	o.worker, o.assignment = nil, nil
+	o.resuming.reset()
+	o.requested.reset()
+	if !o.absent {
+		klog.FromContext(ctx).Info("There is no ClusterVersion; applying nothing until it is created", "name", o.opts.Name)
+	}
+	o.absent = true
+}
+
+func (o *operator) work() *status.Work {
+	a := o.assignment
+	work := &status.Work{Hash: a.selection.Hash, Total: a.selection.Len(), Holding: a.mode == plan.Reconciling}
+	if o.worker != nil && o.worker.assignment == a {
+		work.Report = o.worker.latestReport()
+	}
+	return work
+}
+
+// report writes status if a write is due. Whatever must be recorded before a
+// release is applied is always due.
+func (o *operator) report(ctx context.Context, cv *configv1.ClusterVersion, in status.Input) error {
+	in.Now = time.Now()
+	next, changesAt := status.Compute(cv, in)
+	o.wakeBy(changesAt)
+	at, needed := o.writer.Due(&cv.Status, &next, in.Work != nil && in.Work.Idle)
+	if !needed || at.After(in.Now) {
+		o.wakeBy(at)
+		return nil
+	}
+
+	written, err := o.writer.Write(ctx, cv, next)
+	if apierrors.IsConflict(err) {
+		// The spec may have changed, and with it the choice of release.
+		if err = o.cluster.refresh(ctx, o.client); err == nil {
+			o.wake()
+			err = errNotSynced
+		}
+	}
+	if err != nil {
+		return err
+	}
+	o.cluster.written = written
+	o.announce(ctx, cv, written)
+	return nil
+}
+
+// announce logs and records what a status write changed.
+func (o *operator) announce(ctx context.Context, before, after *configv1.ClusterVersion) {
+	for _, c := range after.Status.Conditions {
+		old := status.Find(before.Status.Conditions, c.Type)
+		if old.Status == c.Status && old.Message == c.Message {
+			continue
+		}
+		logger := klog.FromContext(ctx)
+		if old.Status == c.Status {
+			logger = logger.V(2)
+		}
+		logger.Info("Condition changed", "type", c.Type, "status", c.Status, "reason", c.Reason, "message", c.Message)
+		if c.Type == status.ReleaseAccepted && c.Status == configv1.ConditionTrue {
+			o.events.Normal(events.Reference(after), c.Reason, c.Message)
+		}
+	}
+}
+
+// writeFinalStatus records how far the stopped worker got. It accepts nothing new.
+func (o *operator) writeFinalStatus(ctx context.Context) error {
+	if err := o.cluster.refresh(ctx, o.client); err != nil {
+		return err
+	}
+	now, err := o.cluster.snapshot()
+	if err != nil || now.cv == nil || o.worker.assignment != o.assignment || !status.IsNewest(now.cv.Status.History, o.assignment.release.Release) {
+		return err
+	}
+	cv := now.cv
+	_, invalid := request.From(cv)
+	next, _ := status.Compute(cv, status.Input{
+		Now: time.Now(), Release: cv.Status.Desired, Acceptance: status.Find(cv.Status.Conditions, status.ReleaseAccepted),
+		Capabilities: capability.Resolve(cv, now.gates, o.opts.AlwaysEnable), Invalid: invalid, Work: o.work(),
+	})
+	if _, needed := o.writer.Due(&cv.Status, &next, true); needed {
+		_, err = o.writer.Write(ctx, cv, next)
+	}
+	return err
+}

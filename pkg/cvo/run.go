@@ -1,0 +1,129 @@
+package cvo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"time"
+
+	configv1 "github.com/openshift/api/config/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"cvo.dev/cluster-version-operator/internal/apply"
+	"cvo.dev/cluster-version-operator/internal/capability"
+	"cvo.dev/cluster-version-operator/internal/events"
+	"cvo.dev/cluster-version-operator/internal/kinds"
+	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/lease"
+	"cvo.dev/cluster-version-operator/internal/watch"
+	"cvo.dev/cluster-version-operator/pkg/payload"
+)
+
+// The defaults of [Options].
+const (
+	DefaultNamespace = "openshift-cluster-version"
+	DefaultName      = "version"
+)
+
+// auditInterval is the time between the list requests that back up the watches.
+const auditInterval = 15 * time.Second
+
+// Options configures [Run]. Fields may be added, so name those that you set.
+type Options struct {
+	// Config reaches the API server as a cluster admin. It is required.
+	Config *rest.Config
+	// ReleaseImage is the pull spec of the release that the operator came with,
+	// and Payload holds that release's files. Both are required.
+	ReleaseImage string
+	Payload      fs.FS
+
+	// Namespace holds the Lease and the Events. Empty means [DefaultNamespace].
+	Namespace string
+	// Name is that of the ClusterVersion and the Lease. Empty means [DefaultName].
+	Name string
+	// Profile and Exclude choose manifests, as in [payload.Filter].
+	Profile, Exclude string
+	// AlwaysEnable lists capabilities that are on whatever the spec says.
+	AlwaysEnable []configv1.ClusterVersionCapability
+}
+
+func (o *Options) complete() error {
+	o.Namespace, o.Name = cmp.Or(o.Namespace, DefaultNamespace), cmp.Or(o.Name, DefaultName)
+	if o.Config == nil || o.ReleaseImage == "" || o.Payload == nil {
+		return errors.New("the options Config, ReleaseImage and Payload are required")
+	}
+	return capability.Validate(o.AlwaysEnable)
+}
+
+// Run waits for the operator's Lease and then manages the cluster, until ctx
+// ends or the Lease is lost. Both return nil, once all work has stopped and the
+// Lease is released. Trouble with the cluster is retried and reported in status.
+// An error means that the options or the payload are unusable; nothing has been
+// written then.
+//
+// Run logs through the logger in ctx.
+func Run(ctx context.Context, opts Options) error {
+	if err := opts.complete(); err != nil {
+		return err
+	}
+	client, err := kube.NewClient(opts.Config, apply.FieldManager)
+	if err != nil {
+		return err
+	}
+	o := newOperator(opts, client)
+	if o.release, err = o.loadFrom(ctx, opts.Payload, opts.ReleaseImage); err != nil {
+		return fmt.Errorf("loading the payload: %w", err)
+	}
+	o.own = o.release.Release
+
+	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
+	o.watcher = watch.NewWatcher(watching, client)
+	defer o.watcher.Wait()
+	defer stopWatching()
+
+	election, err := lease.New(opts.Config, types.NamespacedName{Namespace: opts.Namespace, Name: opts.Name}, leaseTiming(ctx, client))
+	if err != nil {
+		return err
+	}
+	return election.Run(ctx, o.watcher, o.lead)
+}
+
+func (o *operator) lead(ctx context.Context) error {
+	var err error
+	if o.events, err = events.NewRecorder(ctx, o.opts.Config, o.opts.Namespace); err != nil {
+		return err
+	}
+	var audit sync.WaitGroup
+	defer audit.Wait()
+	audit.Go(func() { o.watcher.Audit(ctx, auditInterval) })
+	o.run(ctx)
+	return nil
+}
+
+func (o *operator) loadFrom(ctx context.Context, files fs.FS, image string) (*payload.Release, error) {
+	release, err := payload.Load(files, payload.LoadOptions{Image: image, Profile: o.opts.Profile})
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range release.Warnings {
+		klog.FromContext(ctx).Info("The payload has a fault that does not stop it from loading", "version", release.Version, "warning", warning.Error())
+	}
+	return release, nil
+}
+
+// leaseTiming allows for longer outages where the control plane is one node.
+func leaseTiming(ctx context.Context, client *kube.Client) lease.Timing {
+	obj, err := client.Get(ctx, kube.NewRef(kinds.Infrastructures, "", configName))
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Could not read the cluster's topology; using the default lease timing")
+	}
+	if infra, _ := kube.As[configv1.Infrastructure](obj); infra != nil && infra.Status.ControlPlaneTopology == configv1.SingleReplicaTopologyMode {
+		return lease.SingleNode
+	}
+	return lease.Default
+}

@@ -1,0 +1,91 @@
+package cvo
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"cvo.dev/cluster-version-operator/internal/apply"
+	"cvo.dev/cluster-version-operator/internal/health"
+	"cvo.dev/cluster-version-operator/internal/kinds"
+	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/watch"
+	"cvo.dev/cluster-version-operator/pkg/payload"
+)
+
+// listPatience is how long objects wait for the first listing of their kind.
+// Going ahead without it is safe, but costs two more requests an object.
+const listPatience = 2 * time.Second
+
+// watches tells a sync worker which of its objects have changed.
+type watches struct {
+	watcher *watch.Watcher
+	enqueue func(*object)
+
+	mu    sync.Mutex
+	feeds map[kube.Scope]*feed
+}
+
+// feed is one watch and the objects that it serves.
+type feed struct {
+	*watch.Source
+	started time.Time
+	objects sync.Map // types.NamespacedName to *object
+}
+
+func newWatches(watcher *watch.Watcher, enqueue func(*object)) *watches {
+	return &watches{watcher: watcher, enqueue: enqueue, feeds: map[kube.Scope]*feed{}}
+}
+
+// scopeFor returns the least that must be watched to hold a manifest.
+func scopeFor(m *payload.Manifest, ref kube.Ref) kube.Scope {
+	kind := m.ID.GroupKind()
+	if m.CreateOnly() {
+		// It may have been there before us, and then must not be labelled.
+		return ref.Only(kind == kinds.Job)
+	}
+	return kube.Scope{Resource: ref.Resource, Labels: apply.ManagedSelector, Whole: health.Checked(kind) && kind != kinds.CustomResourceDefinition}
+}
+
+// follow has obj, which lives at ref, queued on each change until ctx ends.
+func (w *watches) follow(ctx context.Context, obj *object, m *payload.Manifest, ref kube.Ref) *feed {
+	scope := scopeFor(m, ref)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	f := w.feeds[scope]
+	if f == nil {
+		f = &feed{started: time.Now()}
+		f.Source = w.watcher.Watch(ctx, scope, func(key types.NamespacedName, last *kube.Object) { w.changed(f, key, last) })
+		w.feeds[scope] = f
+	}
+	f.objects.Store(ref.NamespacedName, obj)
+	return f
+}
+
+func (w *watches) changed(f *feed, key types.NamespacedName, last *kube.Object) {
+	notify := func(_, value any) bool {
+		if obj, ok := value.(*object); ok {
+			if last != nil && last.Whole() {
+				obj.lastSeen.Store(last)
+			}
+			w.enqueue(obj)
+		}
+		return true
+	}
+	if last == nil {
+		f.objects.Range(notify)
+	} else {
+		value, _ := f.objects.Load(key)
+		notify(key, value)
+	}
+}
+
+func (f *feed) awaitListing(ctx context.Context) {
+	select {
+	case <-f.Tried():
+	case <-time.After(time.Until(f.started.Add(listPatience))):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,193 @@
+package payload
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"runtime"
+	"slices"
+	"text/template"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limits on what [Load] reads. An OpenShift payload is about 12 MiB in 700 files.
+const (
+	MaxFileBytes  = 64 << 20
+	MaxTotalBytes = 1 << 30
+	MaxFiles      = 100_000
+)
+
+var errFileTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB", MaxFileBytes>>20)
+
+// LoadOptions holds what a payload cannot know about itself.
+type LoadOptions struct {
+	// Image is the pull spec of the release image. Templates see it as .ReleaseImage.
+	Image string
+	// Profile is what templates see as .ClusterProfile. Empty means [DefaultProfile].
+	Profile string
+}
+
+// Load reads the payload at the root of fsys. A fault in any file rejects the
+// whole payload, and the error holds a [*FileError] for each such file.
+//
+// The exception is a file in manifests/ whose template fails. It is skipped and
+// listed in [Release.Warnings], so that an operator can load a release which
+// uses template fields from after its time.
+func Load(fsys fs.FS, opts LoadOptions) (*Release, error) {
+	r := &Release{}
+	r.Image = opts.Image
+	if err := readWith(fsys, MetadataFile, r.readMetadata); err != nil {
+		return nil, err
+	}
+	if err := readWith(fsys, ImageReferencesFile, r.readImageReferences); err != nil {
+		return nil, err
+	}
+	files, err := manifestFiles(fsys)
+	if err != nil {
+		return nil, err
+	}
+
+	values := templateValues{ReleaseImage: opts.Image, ClusterProfile: cmp.Or(opts.Profile, DefaultProfile), Images: r.Images}
+	results := make([]loadedFile, len(files))
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
+	for i, file := range files {
+		group.Go(func() error {
+			results[i] = loadFile(fsys, file, values)
+			return nil
+		})
+	}
+	errs := []error{group.Wait()}
+	for _, result := range results {
+		r.Manifests = append(r.Manifests, result.manifests...)
+		errs = append(errs, result.err)
+		if result.skipped != nil {
+			r.Warnings = append(r.Warnings, result.skipped)
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// manifestFiles lists the files to load, in payload order.
+func manifestFiles(fsys fs.FS) ([]string, error) {
+	var files []string
+	var total int64
+	for _, dir := range []string{OperatorDir, ReleaseDir} {
+		entries, err := fs.ReadDir(fsys, dir)
+		if err != nil {
+			return nil, fileError(dir, err)
+		}
+		for _, entry := range entries {
+			// Hidden files are what editors and archivers leave behind, such as "._x.yaml".
+			if entry.Name()[0] == '.' || !slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(entry.Name())) {
+				continue
+			}
+			file := path.Join(dir, entry.Name())
+			info, err := fs.Stat(fsys, file)
+			if err != nil {
+				return nil, fileError(file, err)
+			}
+			if !info.Mode().IsRegular() {
+				continue
+			}
+			files, total = append(files, file), total+info.Size()
+			if len(files) > MaxFiles || total > MaxTotalBytes {
+				return nil, fileError(file, fmt.Errorf("the payload is past its limit of %d files or %d MiB", MaxFiles, MaxTotalBytes>>20))
+			}
+		}
+	}
+	return files, nil
+}
+
+type loadedFile struct {
+	manifests []*Manifest
+	skipped   *FileError
+	err       error
+}
+
+func loadFile(fsys fs.FS, file string, values templateValues) loadedFile {
+	text, err := readText(fsys, file)
+	if err != nil {
+		return loadedFile{err: fileError(file, err)}
+	}
+	if path.Dir(file) == OperatorDir {
+		if text, err = render(file, text, values); err != nil {
+			return loadedFile{skipped: fileError(file, fmt.Errorf("skipping the file: %w", err))}
+		}
+	}
+	manifests, err := parse(file, text)
+	return loadedFile{manifests: manifests, err: err}
+}
+
+func readWith(fsys fs.FS, file string, use func([]byte) error) error {
+	text, err := readText(fsys, file)
+	if err == nil {
+		err = use(text)
+	}
+	if err != nil {
+		return fileError(file, err)
+	}
+	return nil
+}
+
+// readText returns a file as UTF-8, following its byte-order mark if it has one.
+func readText(fsys fs.FS, file string) ([]byte, error) {
+	f, err := fsys.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	var text limitedBuffer
+	if _, err := io.Copy(&text, transform.NewReader(f, unicode.BOMOverride(transform.Nop))); err != nil {
+		return nil, err
+	}
+	return text.buffer.Bytes(), nil
+}
+
+// fileError names file once, even if err already does.
+func fileError(file string, err error) *FileError {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return &FileError{File: file, Err: err}
+}
+
+type templateValues struct {
+	ReleaseImage   string
+	ClusterProfile string
+	Images         map[string]string
+}
+
+func render(file string, text []byte, values templateValues) ([]byte, error) {
+	tmpl, err := template.New(path.Base(file)).Option("missingkey=error").Parse(string(text))
+	if err != nil {
+		return nil, err
+	}
+	var out limitedBuffer
+	if err := tmpl.Execute(&out, values); err != nil {
+		return nil, err
+	}
+	return out.buffer.Bytes(), nil
+}
+
+// limitedBuffer is a writer that refuses to grow past MaxFileBytes.
+type limitedBuffer struct {
+	buffer bytes.Buffer
+}
+
+func (b *limitedBuffer) Write(p []byte) (int, error) {
+	if b.buffer.Len()+len(p) > MaxFileBytes {
+		return 0, errFileTooLarge
+	}
+	return b.buffer.Write(p)
+}

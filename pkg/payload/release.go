@@ -1,0 +1,66 @@
+// Package payload turns the files of a release image into a [Release], and
+// decides which of its manifests belong on a given cluster. It never talks to
+// a cluster.
+//
+// A payload has two directories. manifests/ holds the operator's own objects
+// and is rendered as Go templates; release-manifests/ holds everyone else's,
+// along with the files release-metadata and image-references.
+package payload
+
+import (
+	"fmt"
+	"time"
+
+	configv1 "github.com/openshift/api/config/v1"
+)
+
+// The directories and files that every payload has, relative to its root.
+const (
+	OperatorDir         = "manifests"
+	ReleaseDir          = "release-manifests"
+	MetadataFile        = ReleaseDir + "/release-metadata"
+	ImageReferencesFile = ReleaseDir + "/image-references"
+)
+
+// Release is a loaded payload. Treat it as read-only; it is then safe for
+// concurrent use.
+type Release struct {
+	// Release is what ClusterVersion status publishes about this release.
+	configv1.Release
+
+	// Previous lists the versions that the authors meant to update from. It is
+	// not enforced.
+	Previous []string
+	// Created is the release date, or zero if the payload gives none.
+	Created time.Time
+	// Images maps short names to pull specs.
+	Images map[string]string
+	// Manifests holds every object for every profile and feature set, in
+	// payload order. [Release.Select] narrows them down.
+	Manifests []*Manifest
+	// Warnings lists the faults that did not stop the load.
+	Warnings []*FileError
+
+	major uint64
+}
+
+// FileError is a fault in one file of a payload.
+type FileError struct {
+	// File is the path from the payload's root.
+	File string
+	// Line is where the faulty document starts, or zero if the fault is not in
+	// one document.
+	Line int
+	// Err is the cause.
+	Err error
+}
+
+func (e *FileError) Error() string {
+	if e.Line > 0 {
+		return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Err)
+	}
+	return fmt.Sprintf("%s: %v", e.File, e.Err)
+}
+
+// Unwrap returns the cause.
+func (e *FileError) Unwrap() error { return e.Err }

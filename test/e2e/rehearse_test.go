@@ -1,0 +1,146 @@
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/payloadtest"
+	"cvo.dev/cluster-version-operator/internal/sandbox"
+	"cvo.dev/cluster-version-operator/internal/sandbox/tools"
+	"cvo.dev/cluster-version-operator/internal/testbed"
+	"cvo.dev/cluster-version-operator/pkg/payload"
+)
+
+// rehearsal is a run of cvoctl rehearse whose temporary files all go into tmp.
+type rehearsal struct {
+	*exec.Cmd
+	t   *testing.T
+	tmp string
+}
+
+func rehearse(t *testing.T, args ...string) rehearsal {
+	t.Helper()
+	testbed.Tool(t, tools.Etcd)
+	testbed.Tool(t, tools.APIServer)
+	r := rehearsal{Cmd: exec.CommandContext(t.Context(), testbed.Self(t), append([]string{"rehearse"}, args...)...), t: t, tmp: t.TempDir()}
+	r.Env = append(r.Environ(), "TMPDIR="+r.tmp)
+	return r
+}
+
+// startUntil starts the rehearsal, and returns its output up to a line with the given text.
+func (r rehearsal) startUntil(text string) string {
+	r.t.Helper()
+	stdout, err := r.StdoutPipe()
+	testbed.Must(r.t, err)
+	r.Stderr = r.t.Output()
+	testbed.Must(r.t, r.Start())
+	var output strings.Builder
+	for lines := bufio.NewScanner(stdout); lines.Scan(); {
+		if fmt.Fprintln(&output, lines.Text()); strings.Contains(lines.Text(), text) {
+			go func() { _, _ = io.Copy(io.Discard, stdout) }()
+			return output.String()
+		}
+	}
+	r.t.Fatalf("the output ended without %q:\n%s", text, &output)
+	return ""
+}
+
+// processes returns the command lines that mention the rehearsal's files.
+func (r rehearsal) processes() []string {
+	r.t.Helper()
+	all, err := exec.CommandContext(r.t.Context(), "ps", "-A", "-ww", "-o", "args=").Output()
+	testbed.Must(r.t, err)
+	var found []string
+	for line := range strings.Lines(string(all)) {
+		if strings.Contains(line, r.tmp) {
+			found = append(found, line)
+		}
+	}
+	return found
+}
+
+func (r rehearsal) expectNothingLeft() {
+	r.t.Helper()
+	left, err := filepath.Glob(filepath.Join(r.tmp, "*"))
+	testbed.Must(r.t, err)
+	if processes := r.processes(); len(left)+len(processes) > 0 {
+		r.t.Errorf("left behind: files %v, processes %v", left, processes)
+	}
+}
+
+func sample(version string) string { return filepath.Join(payloadtest.Root(), "manifests", "sample", version) }
+
+func TestRehearseOpenShift(t *testing.T) {
+	t.Parallel()
+	to := payloadtest.Real(t, "4.20.0")
+	r := rehearse(t, "--from", payloadtest.Real(t, "4.19.0"), "--to", to, "--keep")
+	output := r.startUntil("Press Ctrl-C")
+	testbed.ExpectMatch(t, output, "*Supplied kinds that no release defines: OAuthClient.oauth.openshift.io\n*"+
+		"Install 4.19.0 * Completed * 742 manifests*Update to 4.20.0 * Completed * 782 manifests*export KUBECONFIG=*oc adm upgrade*")
+
+	_, kubeconfig, _ := strings.Cut(output, "export KUBECONFIG=")
+	config, err := clientcmd.BuildConfigFromFlags("", strings.Fields(kubeconfig)[0])
+	testbed.Must(t, err)
+	client, err := kube.NewClient(config, "test")
+	testbed.Must(t, err)
+	bed := testbed.Bed{Sandbox: &sandbox.Sandbox{Client: client}, T: t}
+	release, err := payload.Load(os.DirFS(to), payload.LoadOptions{})
+	testbed.Must(t, err)
+	for _, m := range release.Select(payload.Filter{}).Managed {
+		if present := bed.Get(m.APIVersion+" "+m.ID.Kind+" "+m.ID.Path()) != nil; present == m.Tombstone() {
+			t.Errorf("%s: %s is present: %t", m.File, m.ID, present)
+		}
+	}
+	bed.Await(testbed.ClusterVersion, `{.status.conditions[?(@.type=="Failing")].status}`, "False")
+	if len(r.processes()) != 3 {
+		t.Errorf("want etcd, the API server and the operator to be running, but found %v", r.processes())
+	}
+
+	testbed.Must(t, r.Process.Signal(os.Interrupt))
+	testbed.Must(t, r.Wait())
+	r.expectNothingLeft()
+}
+
+func TestRehearseSamplesEndsByItself(t *testing.T) {
+	t.Parallel()
+	r := rehearse(t, "--from", sample("1.0.0"), "--to", sample("1.1.0"), "--delay=0s")
+	output, err := r.CombinedOutput()
+	if err != nil {
+		t.Errorf("exit: %v", err)
+	}
+	testbed.ExpectMatch(t, string(output), "*Cluster version is 1.0.0*Cluster version is 1.1.0*Summary*Completed*Completed*")
+	r.expectNothingLeft()
+}
+
+func TestRehearseFailsOnARefusedManifest(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	testbed.Must(t, os.CopyFS(dir, payloadtest.FS("1.0.0", files{"a.yaml": doc("v1 Service default/web", "spec: {ports: [{port: 99999}]}")})))
+	r := rehearse(t, "--from", dir, "--delay=0s")
+	output, err := r.CombinedOutput()
+	if err == nil {
+		t.Error("the exit code is 0")
+	}
+	testbed.ExpectMatch(t, string(output), `*Install 1.0.0 * Failed *error: Install 1.0.0 failed: Could not update service "default/web" (1 of 1): *99999*`)
+	r.expectNothingLeft()
+}
+
+func TestRehearseLeavesNoProcessBehind(t *testing.T) {
+	t.Parallel()
+	r := rehearse(t, "--from", sample("1.0.0"), "--delay=1h")
+	r.startUntil("Working towards")
+	testbed.Must(t, r.Process.Signal(os.Interrupt))
+	if r.Wait() == nil {
+		t.Error("an interrupted rehearsal has exit code 0")
+	}
+	r.expectNothingLeft()
+}
