@@ -11,7 +11,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/progress"
 )
 
-// WaitForRolloutAnnotation, when "true" on a Deployment or DaemonSet manifest,
+// WaitForRolloutAnnotation set to "true" on a Deployment or DaemonSet manifest
 // makes an update wait until every pod is updated and available.
 const WaitForRolloutAnnotation = "cvo.dev/wait-for-rollout"
 

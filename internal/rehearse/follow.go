@@ -48,7 +48,7 @@ func (r *rehearsal) follow(ctx context.Context, verb string, rel *release) error
 	return nil
 }
 
-func (r *rehearsal) await(ctx context.Context, watcher *watch.Watcher, rel *release, print func(string)) error {
+func (r *rehearsal) await(ctx context.Context, watcher *watch.Watcher, rel *release, show func(string)) error {
 	changed := make(chan struct{}, 1)
 	source := watcher.Watch(ctx, sandbox.ClusterVersionRef.Only(true), func(types.NamespacedName, *kube.Object) {
 		select {
@@ -77,7 +77,7 @@ func (r *rehearsal) await(ctx context.Context, watcher *watch.Watcher, rel *rele
 		}
 		now := viewOf(cv, rel.image)
 		if now.line != shown.line && now.line != "" {
-			print(now.line)
+			show(now.line)
 		}
 		if now.completed {
 			return nil

@@ -54,7 +54,7 @@ func Compute(cv *configv1.ClusterVersion, in Input) (configv1.ClusterVersionStat
 	s := *cv.Status.DeepCopy()
 	s.ObservedGeneration = cv.Generation
 	s.Desired = *in.Release.DeepCopy()
-	s.Capabilities = *in.Capabilities.ClusterVersionCapabilitiesStatus.DeepCopy()
+	s.Capabilities = *in.Capabilities.DeepCopy()
 	isNew := !IsNewest(s.History, in.Release)
 	if isNew {
 		s.History = begin(s.History, configv1.UpdateHistory{

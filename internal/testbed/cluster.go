@@ -71,7 +71,9 @@ func Equip(b Bed, delay time.Duration) *Cluster {
 }
 
 // For returns the same cluster for use by a subtest.
-func (c *Cluster) For(t testing.TB) *Cluster { return &Cluster{Bed: c.Bed.For(t), StandIns: c.StandIns} }
+func (c *Cluster) For(t testing.TB) *Cluster {
+	return &Cluster{Bed: c.Bed.For(t), StandIns: c.StandIns}
+}
 
 // Release is a payload on disk and in the sandbox's registry.
 type Release struct {
@@ -199,7 +201,9 @@ func (c *Cluster) Events() []string {
 	return events
 }
 
-func describeEvent(e corev1.Event) string { return fmt.Sprintf("%s %s: %s", e.Type, e.Reason, e.Message) }
+func describeEvent(e corev1.Event) string {
+	return fmt.Sprintf("%s %s: %s", e.Type, e.Reason, e.Message)
+}
 
 // CountEvents returns how many Events match a glob.
 func (c *Cluster) CountEvents(glob string) int {

@@ -42,6 +42,9 @@ type document struct {
 func splitDocuments(text []byte) []document {
 	var docs []document
 	open, number := false, 0
+	if !bytes.HasSuffix(text, []byte("\n")) {
+		text = append(text, '\n') // or a block scalar at the very end would lose its own
+	}
 	for line := range bytes.Lines(text) {
 		number++
 		if isMarker(line) {

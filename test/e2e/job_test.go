@@ -45,7 +45,9 @@ func TestJobThatNeverRunsBlocksAnUpdateButNotAnInstall(t *testing.T) {
 
 func TestJobRunsAgainOnlyIfItsManifestChanged(t *testing.T) {
 	c := newCluster(t)
-	release := func(version, jobManifest string) testbed.Release { return c.Release(version, withJob(version, jobManifest)) }
+	release := func(version, jobManifest string) testbed.Release {
+		return c.Release(version, withJob(version, jobManifest))
+	}
 	a := release("1.0.0", job("migrate", "1"))
 	p := c.Install(a)
 	first := c.Field(jobID("migrate"), uid)

@@ -77,7 +77,9 @@ func (r rehearsal) expectNothingLeft() {
 	}
 }
 
-func sample(version string) string { return filepath.Join(payloadtest.Root(), "manifests", "sample", version) }
+func sample(version string) string {
+	return filepath.Join(payloadtest.Root(), "manifests", "sample", version)
+}
 
 func TestRehearseOpenShift(t *testing.T) {
 	t.Parallel()

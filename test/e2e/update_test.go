@@ -124,7 +124,8 @@ func TestRefusedRequestsChangeNothing(t *testing.T) {
 	a, b := c.Release("1.0.0", twoLevels("1.0.0")), c.Release("1.1.0", twoLevels("1.1.0"))
 	broken, err := c.Publish(t.Context(), payloadtest.FS("1.1.0", files{"0000_10_a_ok.yaml": configMap("early", "broken"), "b.yaml": "kind: ConfigMap\napiVersion: v1"}))
 	testbed.Must(t, err)
-	missing := b.Image[:strings.Index(b.Image, "@")] + "@sha256:" + strings.Repeat("0", 64)
+	repository, _, _ := strings.Cut(b.Image, "@")
+	missing := repository + "@sha256:" + strings.Repeat("0", 64)
 	c.Install(a)
 
 	for _, test := range []struct {

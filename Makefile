@@ -1,0 +1,39 @@
+.DEFAULT_GOAL := help
+
+GOLANGCI_VERSION := 2.12.2
+GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)
+
+.PHONY: help
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build the commands into bin/.
+	CGO_ENABLED=0 go build -o bin/ ./cmd/...
+
+.PHONY: demo
+demo: build ## Install and update a sample release on a throwaway control plane.
+	bin/cvoctl rehearse --from manifests/sample/1.0.0 --to manifests/sample/1.1.0
+
+.PHONY: test
+test: ## Run every test, with the race detector.
+	go test -race -timeout 60m ./...
+
+.PHONY: lint
+lint: $(GOLANGCI) ## Run go vet and golangci-lint, and check that generated files are current.
+	go vet ./...
+	$(GOLANGCI) run ./...
+	cd hack/controlplane && ../../$(GOLANGCI) run ./...
+	go mod tidy -diff
+	hack/generate.sh --check
+
+.PHONY: fmt
+fmt: $(GOLANGCI) ## Format the code.
+	$(GOLANGCI) fmt ./...
+
+.PHONY: generate
+generate: ## Rewrite the generated files.
+	hack/generate.sh
+
+$(GOLANGCI):
+	hack/install-golangci-lint.sh $(GOLANGCI_VERSION) $@

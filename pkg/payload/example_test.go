@@ -1,0 +1,24 @@
+package payload_test
+
+import (
+	"fmt"
+	"log"
+	"os"
+
+	"cvo.dev/cluster-version-operator/pkg/payload"
+)
+
+func Example() {
+	release, err := payload.Load(os.DirFS("../../manifests/sample/1.0.0"), payload.LoadOptions{Image: "registry.example.com/sample:1.0.0"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, m := range release.Select(payload.Filter{}).Managed {
+		if m.Component == "dns" {
+			fmt.Println(release.Version, m.RunLevel, m.ID)
+		}
+	}
+	// Output:
+	// 1.0.0 30 deployment "sample-platform/dns-operator"
+	// 1.0.0 30 clusteroperator "dns"
+}
