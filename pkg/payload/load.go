@@ -10,6 +10,7 @@ import (
 	"path"
 	"runtime"
 	"slices"
+	"strings"
 	"text/template"
 
 	"golang.org/x/sync/errgroup"
@@ -49,7 +50,7 @@ func Load(fsys fs.FS, opts LoadOptions) (*Release, error) {
 	if err := readWith(fsys, ImageReferencesFile, r.readImageReferences); err != nil {
 		return nil, err
 	}
-	files, err := manifestFiles(fsys)
+	files, err := r.manifestFiles(fsys)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +80,7 @@ func Load(fsys fs.FS, opts LoadOptions) (*Release, error) {
 }
 
 // manifestFiles lists the files to load, in payload order.
-func manifestFiles(fsys fs.FS) ([]string, error) {
+func (r *Release) manifestFiles(fsys fs.FS) ([]string, error) {
 	var files []string
 	var total int64
 	for _, dir := range []string{OperatorDir, ReleaseDir} {
@@ -88,11 +89,15 @@ func manifestFiles(fsys fs.FS) ([]string, error) {
 			return nil, fileError(dir, err)
 		}
 		for _, entry := range entries {
+			file, extension := path.Join(dir, entry.Name()), path.Ext(entry.Name())
 			// Hidden files are what editors and archivers leave behind, such as "._x.yaml".
-			if entry.Name()[0] == '.' || !slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(entry.Name())) {
+			if entry.Name()[0] == '.' || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(extension)) {
 				continue
 			}
-			file := path.Join(dir, entry.Name())
+			if extension != strings.ToLower(extension) {
+				r.Warnings = append(r.Warnings, fileError(file, errors.New("skipping the file: its extension must be in lower case")))
+				continue
+			}
 			info, err := fs.Stat(fsys, file)
 			if err != nil {
 				return nil, fileError(file, err)

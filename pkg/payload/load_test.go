@@ -128,9 +128,10 @@ func TestLoadReadsMetadataAndRendersTemplates(t *testing.T) {
 			"url": 7, "io.openshift.upgrades.graph.release.channels": "stable,fast", "release.openshift.io/architecture": "multi"}}`,
 		payload.ImageReferencesFile: `{"kind": "ImageStream", "apiVersion": "image.openshift.io/v1",
 			"metadata": {"name": "1.0.0", "creationTimestamp": "2026-01-02T03:04:05Z"},
-			"spec": {"tags": [{"name": "dns", "from": {"kind": "DockerImage", "name": "dns:1"}}, {"name": "alias", "from": {"kind": "ImageStreamTag", "name": "x"}}, {"name": "bare"}]}}`,
+			"spec": {"tags": [{"name": "dns", "from": {"kind": "DockerImage", "name": "dns:1"}}, {"name": "alias", "from": {"kind": "ImageStreamTag", "name": "x"}}, {"name": "\ud83d\ude00"}]}}`,
 		"manifests/a.yaml": strings.Replace(plain("a"), "x", `"{{.ReleaseImage}},{{.ClusterProfile}},{{.Images.dns}}"`, 1),
 		"manifests/b.yaml": plain("b") + "# {{.FieldFromTheFuture}}",
+		"c.YAML":           plain("c"),
 	})
 	r, err := payload.Load(fsys, payload.LoadOptions{Image: "release:1", Profile: "edge"})
 	if err != nil {
@@ -140,7 +141,7 @@ func TestLoadReadsMetadataAndRendersTemplates(t *testing.T) {
 	if want := "{Multi 1.0.0 release:1  [fast stable]} [0.9.0] 2026-01-02 map[dns:dns:1] a=release:1,edge,dns:1\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if len(r.Warnings) != 2 || r.Warnings[0].File != payload.MetadataFile || r.Warnings[1].File != "manifests/b.yaml" {
+	if len(r.Warnings) != 3 || r.Warnings[0].File != payload.MetadataFile || r.Warnings[1].File != "release-manifests/c.YAML" || r.Warnings[2].File != "manifests/b.yaml" {
 		t.Errorf("warnings: %v", r.Warnings)
 	}
 }

@@ -1,6 +1,7 @@
 package payload
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -27,7 +28,7 @@ func (r *Release) readMetadata(text []byte) error {
 		Previous []string       `json:"previous"`
 		Metadata map[string]any `json:"metadata"`
 	}
-	if err := yaml.Unmarshal(text, &doc); err != nil {
+	if err := unmarshal(text, &doc); err != nil {
 		return err
 	}
 	if doc.Kind != metadataKind {
@@ -74,7 +75,7 @@ func (r *Release) setMetadata(key string, value any) error {
 
 func (r *Release) readImageReferences(text []byte) error {
 	var stream imagev1.ImageStream
-	if err := yaml.Unmarshal(text, &stream); err != nil {
+	if err := unmarshal(text, &stream); err != nil {
 		return err
 	}
 	if stream.Kind != "ImageStream" || stream.APIVersion != imagev1.GroupVersion.String() {
@@ -91,4 +92,12 @@ func (r *Release) readImageReferences(text []byte) error {
 		}
 	}
 	return nil
+}
+
+// unmarshal reads JSON or YAML. The YAML parser alone would refuse some of JSON's escapes.
+func unmarshal(text []byte, into any) error {
+	if json.Valid(text) {
+		return json.Unmarshal(text, into)
+	}
+	return yaml.Unmarshal(text, into)
 }
