@@ -1,5 +1,8 @@
 .DEFAULT_GOAL := help
 
+SEEDS ?= 100
+BENCH ?= .
+
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)
 
@@ -18,6 +21,14 @@ demo: build ## Install and update a sample release on a throwaway control plane.
 .PHONY: test
 test: ## Run every test, with the race detector.
 	go test -race -timeout 60m ./...
+
+.PHONY: soak
+soak: ## Run the fault test with many seeds (SEEDS=100).
+	go test -v -count 1 -timeout 0 ./test/faults -seeds $(SEEDS)
+
+.PHONY: bench
+bench: build ## Measure the operator against its targets. Needs ../shared/payloads.
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./test/bench
 
 .PHONY: lint
 lint: $(GOLANGCI) ## Run go vet and golangci-lint, and check that generated files are current.

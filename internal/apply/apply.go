@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"reflect"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -101,7 +102,7 @@ type applier struct {
 func (a applier) converge(ctx context.Context, live *kube.Object) (*kube.Object, error) {
 	switch {
 	case live == nil:
-		return a.create(ctx)
+		return a.settle(ctx, nil)
 	case live.DeletionTimestamp != nil:
 		return nil, ErrTerminating
 	case a.createOnly:
@@ -109,64 +110,65 @@ func (a applier) converge(ctx context.Context, live *kube.Object) (*kube.Object,
 	case a.supersedes(live):
 		return a.recreate(ctx, live)
 	}
-	updated, err := a.update(ctx, live)
+	updated, err := a.settle(ctx, live)
 	if isFieldError(err) {
 		return a.resolveRefusal(ctx, live, err)
 	}
 	return updated, err
 }
 
-func (a applier) create(ctx context.Context) (*kube.Object, error) {
-	created, err := a.write(ctx, nil)
-	if err != nil || a.createOnly {
-		return created, err
-	}
-	created, _, err = a.claimFields(ctx, created)
-	return created, err
-}
+// maxWrites is enough to settle: a write, one that removes what it revealed, and one to tidy up.
+const maxWrites = 3
 
-func (a applier) update(ctx context.Context, live *kube.Object) (*kube.Object, error) {
-	live, _, err := a.claimFields(ctx, live)
-	if err != nil {
-		return nil, err
-	}
-	// If someone wiped managedFields, it takes a write to learn what is not ours.
-	for range 2 {
-		if live, err = a.write(ctx, live); err != nil {
+// settle writes the manifest over live, which may be nil, until writing it once
+// more would change nothing. That nearly always takes one request.
+func (a applier) settle(ctx context.Context, live *kube.Object) (*kube.Object, error) {
+	var sent *unstructured.Unstructured
+	for range maxWrites {
+		claimed, err := a.claimFields(ctx, live)
+		if err != nil {
 			return nil, err
 		}
-		var taken bool
-		if live, taken, err = a.claimFields(ctx, live); err != nil || !taken {
+		body, err := a.body(claimed)
+		if err != nil {
+			return nil, err
+		}
+		if claimed == live && sent != nil && reflect.DeepEqual(body, sent) {
 			break
 		}
-	}
-	return live, err
-}
-
-// claimFields stores [Desired.claim], and reports whether other managers lost fields.
-func (a applier) claimFields(ctx context.Context, live *kube.Object) (*kube.Object, bool, error) {
-	c, err := a.claim(live)
-	if err != nil || !c.changed {
-		return live, false, err
-	}
-	patch := tree{"metadata": tree{"resourceVersion": live.ResourceVersion, "managedFields": c.entries}}
-	live, err = a.client.Patch(ctx, a.ref, patch)
-	return live, c.taken, err
-}
-
-// write sends the manifest, on condition that the object is still in the state live.
-func (a applier) write(ctx context.Context, live *kube.Object) (*kube.Object, error) {
-	body, err := a.body(live)
-	if err != nil {
-		return nil, err
-	}
-	written, err := a.send(ctx, body, live)
-	if apierrors.IsInvalid(err) {
-		if filled, ok := withZeroValues(body); ok {
-			return a.send(ctx, filled, live)
+		if live, err = a.write(ctx, body, claimed); err != nil || a.createOnly {
+			return live, err
 		}
+		sent = body
 	}
-	return written, err
+	return live, nil
+}
+
+// claimFields stores [Desired.claim]. It returns live itself if there is nothing to store.
+func (a applier) claimFields(ctx context.Context, live *kube.Object) (*kube.Object, error) {
+	if live == nil {
+		return nil, nil
+	}
+	entries, err := a.claim(live)
+	if err != nil || entries == nil {
+		return live, err
+	}
+	return a.client.Patch(ctx, a.ref, tree{"metadata": tree{"resourceVersion": live.ResourceVersion, "managedFields": entries}})
+}
+
+// write sends body, on condition that the object is still in the state live.
+func (a applier) write(ctx context.Context, body *unstructured.Unstructured, live *kube.Object) (*kube.Object, error) {
+	written, err := a.send(ctx, body, live)
+	if !apierrors.IsInvalid(err) {
+		return written, err
+	}
+	if filled, ok := withZeroValues(body); ok {
+		return a.send(ctx, filled, live)
+	}
+	if live == nil {
+		return a.client.Create(ctx, a.ref, body.Object) // which prunes a custom resource's nulls
+	}
+	return nil, err
 }
 
 // noVersion is a resource version that no object has, since etcd's first write

@@ -32,6 +32,11 @@ func normalize(obj *unstructured.Unstructured) error {
 	case kinds.ClusterOperator:
 		// The spec is required and has no fields. Real manifests omit it.
 		obj.Object["spec"] = tree{}
+	case kinds.Deployment, kinds.StatefulSet:
+		// The server records no manager for scaling a field that nobody owns.
+		if spec, ok := obj.Object["spec"].(tree); ok && spec["replicas"] == nil {
+			spec["replicas"] = int64(1)
+		}
 	case kinds.Secret:
 		return foldStringData(obj.Object)
 	}

@@ -52,7 +52,7 @@ func (o overlay) merge(p path, live, want tree) tree {
 			merged[name] = o.mergeValue(field, current, wanted)
 		case o.policy.ceded.contain(field):
 			merged[name] = current
-		case isTree && len(fields) > 0 && !o.ownsWhole(field):
+		case isTree && len(fields) > 0 && !o.isAtomic(field):
 			if rest := o.merge(field, fields, nil); len(rest) > 0 {
 				merged[name] = rest
 			}
@@ -66,7 +66,7 @@ func (o overlay) merge(p path, live, want tree) tree {
 func (o overlay) mergeValue(p path, current, wanted any) any {
 	switch wanted := wanted.(type) {
 	case tree:
-		if fields, ok := current.(tree); ok && !o.ownsWhole(p) {
+		if fields, ok := current.(tree); ok && !o.isAtomic(p) {
 			return o.merge(p, fields, wanted)
 		}
 	case []any:
@@ -104,10 +104,10 @@ func identity(item any) string {
 // owns reports whether we own the field at p, or any item of it.
 func (o overlay) owns(p path) bool { return !filter(o.ours, paths{p}.contain).Empty() }
 
-// ownsWhole reports whether the map at p is ours as one value, like a node selector.
-func (o overlay) ownsWhole(p path) bool {
-	return o.ours.Has(p.managed()) && !o.policy.mixed(p) &&
-		filter(o.theirs, func(field path) bool { return paths{field}.below(p) }).Empty()
+// isAtomic reports whether the map at p is owned as one value, like a node selector.
+func (o overlay) isAtomic(p path) bool {
+	all := o.ours.Union(o.theirs)
+	return all.Has(p.managed()) && !o.policy.mixed(p) && filter(all, func(field path) bool { return paths{field}.below(p) }).Empty()
 }
 
 func (o overlay) ownsItem(list path, item any) bool {

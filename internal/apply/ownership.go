@@ -16,19 +16,11 @@ var installers = []string{"kubectl-client-side-apply", "kubectl-last-applied", "
 // neverAdopted fields stay with a previous installer.
 var neverAdopted = under("", "status", "metadata.finalizers")
 
-// claim is a new division of an object's fields among its managers.
-type claim struct {
-	entries []metav1.ManagedFieldsEntry
-	// changed is false if entries are what the object already has.
-	changed bool
-	// taken is true if fields come from other managers, for the next apply to remove.
-	taken bool
-}
-
-// claim works out which fields our apply must own, so that it removes all that
-// should go and nothing that should stay.
-func (d *Desired) claim(live *kube.Object) (claim, error) {
-	var c claim
+// claim returns managedFields under which our next apply removes all that should
+// go and nothing that should stay. It returns nil if live has those already.
+func (d *Desired) claim(live *kube.Object) ([]metav1.ManagedFieldsEntry, error) {
+	var entries []metav1.ManagedFieldsEntry
+	changed := false
 	applied := metav1.ManagedFieldsEntry{
 		Manager: FieldManager, Operation: metav1.ManagedFieldsOperationApply,
 		APIVersion: d.object.GetAPIVersion(), FieldsType: "FieldsV1", Time: new(metav1.Now()),
@@ -37,19 +29,19 @@ func (d *Desired) claim(live *kube.Object) (claim, error) {
 	owned := fieldpath.NewSet()
 	for _, entry := range live.ManagedFields {
 		if entry.Subresource == "status" {
-			c.entries = append(c.entries, entry)
+			entries = append(entries, entry)
 			continue
 		}
 		fields, err := fieldsOf(entry)
 		if err != nil {
-			return claim{}, err
+			return nil, err
 		}
 		switch {
 		case isOurApply(entry):
 			applied, owned = entry, owned.Union(fields)
 			continue
 		case isOurs(entry):
-			c.changed, owned = true, owned.Union(fields)
+			changed, owned = true, owned.Union(fields)
 			continue
 		}
 
@@ -58,27 +50,26 @@ func (d *Desired) claim(live *kube.Object) (claim, error) {
 			take = func(p path) bool { return !neverAdopted.contain(p) && !d.policy.ceded.contain(p) }
 		}
 		if taken := filter(fields, take); !taken.Empty() {
-			c.changed, c.taken, owned = true, true, owned.Union(taken)
+			changed, owned = true, owned.Union(taken)
 			if fields = fields.Difference(taken); fields.Empty() {
 				continue
 			}
 			if entry, err = withFields(entry, fields); err != nil {
-				return claim{}, err
+				return nil, err
 			}
 		}
-		c.entries = append(c.entries, entry)
+		entries = append(entries, entry)
 	}
 
 	// A field that nobody owns is left alone when an apply omits it.
 	if released := filter(owned, d.policy.ceded.contain); !released.Empty() {
-		c.changed, owned = true, owned.Difference(released)
+		changed, owned = true, owned.Difference(released)
 	}
-	if !c.changed {
-		return claim{}, nil
+	if !changed {
+		return nil, nil
 	}
 	applied, err := withFields(applied, owned)
-	c.entries = append(c.entries, applied)
-	return c, err
+	return append(entries, applied), err
 }
 
 // overlaps reports whether the manifest sets any of fields.

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"cvo.dev/cluster-version-operator/internal/kinds"
@@ -40,14 +41,17 @@ func policyFor(obj *unstructured.Unstructured) policy {
 	case kinds.Service:
 		return policy{exclusive: under("spec", "ports", "type", "selector")}
 	case kinds.Deployment, kinds.StatefulSet:
-		pol := workload("spec.template")
+		pol := workload(obj, "spec.template")
 		pol.exclusive = under("", "spec")
 		pol.shared = append(pol.shared, under("spec", "revisionHistoryLimit", "progressDeadlineSeconds")...)
 		return pol
 	case kinds.DaemonSet:
-		return workload("spec.template")
+		pol := workload(obj, "spec.template")
+		// The server sets this, and records it as the writer's.
+		pol.ceded = paths{{"metadata", "annotations", appsv1.DeprecatedTemplateGeneration}}
+		return pol
 	case kinds.CronJob:
-		return workload("spec.jobTemplate.spec.template")
+		return workload(obj, "spec.jobTemplate.spec.template")
 	case kinds.Job:
 		// The server lets nobody change the template. A new manifest means a new Job.
 		return policy{ceded: under("spec", "template")}
@@ -76,12 +80,16 @@ func policyFor(obj *unstructured.Unstructured) policy {
 	return pol
 }
 
-func workload(template string) policy {
-	return policy{
+func workload(obj *unstructured.Unstructured, template string) policy {
+	pol := policy{
 		exclusive: under("", template),
-		shared:    under(template, "metadata", "spec.tolerations", "spec.nodeSelector", "spec.affinity"),
+		shared:    under(template, "metadata", "spec.tolerations", "spec.nodeSelector"),
 		podSpec:   under(template, "spec")[0],
 	}
+	if affinity := pol.podSpec.child("affinity"); !has(obj.Object, affinity.managed()) {
+		pol.shared = append(pol.shared, affinity)
+	}
+	return pol
 }
 
 // injectedCA returns the caBundle field below parent, unless the manifest means

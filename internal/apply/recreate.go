@@ -60,7 +60,7 @@ func (a applier) recreate(ctx context.Context, live *kube.Object) (*kube.Object,
 	if err := a.client.Delete(ctx, a.ref, live.UID); err != nil {
 		return nil, err
 	}
-	return a.create(ctx)
+	return a.settle(ctx, nil)
 }
 
 // checkCreate returns nil if nothing but the name being taken stands in the way

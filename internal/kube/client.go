@@ -156,9 +156,9 @@ func send(ctx context.Context, request *rest.Request, body any) ([]byte, error) 
 	return result.Raw()
 }
 
-// quiet silences client-go for Secrets, because it logs bodies from --v=8 up.
+// quiet silences client-go for Secrets and tokens, because it logs bodies from --v=8 up.
 func quiet(ctx context.Context, resource schema.GroupVersionResource) context.Context {
-	if resource.GroupResource() == (schema.GroupResource{Resource: "secrets"}) {
+	if resource.Resource == "secrets" || resource.Resource == "tokenreviews" {
 		return klog.NewContext(ctx, logr.Discard())
 	}
 	return ctx

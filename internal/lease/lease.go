@@ -59,11 +59,12 @@ type Election struct {
 	key      types.NamespacedName
 	timing   Timing
 	identity string
+	fence    *Fence
 	leases   coordinationclient.CoordinationV1Interface
 }
 
-// New returns an election for the Lease at key.
-func New(config *rest.Config, key types.NamespacedName, timing Timing) (*Election, error) {
+// New returns an election for the Lease at key, which opens fence while it is won.
+func New(config *rest.Config, key types.NamespacedName, timing Timing, fence *Fence) (*Election, error) {
 	hostname, err := os.Hostname()
 	if err != nil {
 		return nil, fmt.Errorf("naming the lease holder: %w", err)
@@ -74,7 +75,7 @@ func New(config *rest.Config, key types.NamespacedName, timing Timing) (*Electio
 	if err != nil {
 		return nil, fmt.Errorf("setting up the lease client: %w", err)
 	}
-	return &Election{key: key, timing: timing, identity: hostname + "_" + uuid.NewString(), leases: leases}, nil
+	return &Election{key: key, timing: timing, fence: fence, identity: hostname + "_" + uuid.NewString(), leases: leases}, nil
 }
 
 // Run waits for the Lease, calls work once, and releases the Lease when work
@@ -119,11 +120,11 @@ type campaign struct {
 func (e *Election) campaign(ctx context.Context) (*campaign, error) {
 	c := &campaign{won: make(chan struct{}), ended: make(chan struct{})}
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: &resourcelock.LeaseLock{
+		Lock: fencingLock{fence: e.fence, duration: e.timing.Duration, Interface: &resourcelock.LeaseLock{
 			LeaseMeta:  metav1.ObjectMeta{Namespace: e.key.Namespace, Name: e.key.Name},
 			Client:     e.leases,
 			LockConfig: resourcelock.ResourceLockConfig{Identity: e.identity},
-		},
+		}},
 		LeaseDuration: e.timing.Duration,
 		RenewDeadline: e.timing.RenewDeadline,
 		RetryPeriod:   e.timing.RetryPeriod,

@@ -5,10 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 
 	configv1 "github.com/openshift/api/config/v1"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -66,9 +67,11 @@ func (o *startOptions) run(ctx context.Context) error {
 	}
 	config.UserAgent = Name
 
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	root := payloadRoot()
 	opts := cvo.Options{
-		Config: config, ReleaseImage: o.releaseImage, Payload: os.DirFS(root),
+		Config: config, ReleaseImage: o.releaseImage, Payload: os.DirFS(root), Registerer: registry,
 		Namespace: os.Getenv("CVO_NAMESPACE"), Name: os.Getenv("CVO_NAME"),
 		Profile: os.Getenv("CLUSTER_PROFILE"), Exclude: os.Getenv("EXCLUDE_MANIFESTS"),
 	}
@@ -77,7 +80,7 @@ func (o *startOptions) run(ctx context.Context) error {
 	}
 
 	klog.FromContext(ctx).Info("Starting", "releaseImage", o.releaseImage, "payload", root, "node", o.nodeName)
-	stopServing, err := o.serving.Start(ctx, http.NewServeMux())
+	stopServing, err := o.serving.Start(ctx, config, registry)
 	if err != nil {
 		return err
 	}

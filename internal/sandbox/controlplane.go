@@ -58,8 +58,9 @@ func (s *Sandbox) startControlPlane(ctx context.Context, opts Options) error {
 		return err
 	}
 
+	s.EtcdURL = clients
 	s.apiServerCommand = []string{
-		apiServerPath, "--etcd-servers=" + clients, "--cert-dir=" + s.Dir,
+		apiServerPath, "--etcd-servers=" + clients, "--etcd-compaction-interval=0", "--cert-dir=" + s.Dir,
 		"--bind-address=" + loopback, "--advertise-address=" + loopback, "--secure-port=" + ports[2],
 		"--tls-cert-file=" + s.path("serving.crt"), "--tls-private-key-file=" + s.path("serving.key"),
 		"--token-auth-file=" + s.path("tokens.csv"), "--authorization-mode=RBAC", "--allow-privileged",
@@ -68,6 +69,14 @@ func (s *Sandbox) startControlPlane(ctx context.Context, opts Options) error {
 		"--service-cluster-ip-range=10.96.0.0/16", "--endpoint-reconciler-type=none",
 		// Without this, a payload's webhook or APIService makes the server dial a Service's address.
 		"--enable-aggregator-routing",
+	}
+	if opts.Audit {
+		const policy = "{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [ResponseStarted, ResponseComplete], rules: [{level: Metadata}]}"
+		if err := os.WriteFile(s.path("audit.yaml"), []byte("---\n"+policy), 0o600); err != nil {
+			return err
+		}
+		s.AuditLog = s.path("audit.log")
+		s.apiServerCommand = append(s.apiServerCommand, "--audit-policy-file="+s.path("audit.yaml"), "--audit-log-path="+s.AuditLog)
 	}
 	if err := s.startAPIServer(ctx); err != nil || !opts.Controllers {
 		return err

@@ -29,7 +29,14 @@ func startRegistry(ctx context.Context) (*registry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the registry: %w", err)
 	}
-	handler := ociregistry.New(ociregistry.Logger(log.New(io.Discard, "", 0)))
+	images := ociregistry.New(ociregistry.Logger(log.New(io.Discard, "", 0)))
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Host != "" { // only a request to a proxy names a host
+			http.Error(w, "the sandbox reaches no other host", http.StatusBadGateway)
+			return
+		}
+		images.ServeHTTP(w, r)
+	})
 	r := &registry{host: listener.Addr().String(), server: &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}}
 	r.serving.Go(func() { _ = r.server.Serve(listener) })
 	return r, nil

@@ -24,6 +24,8 @@ type Options struct {
 	Out io.Writer
 	// Controllers also runs the real garbage collector, namespace controller and role aggregation.
 	Controllers bool
+	// Audit has the API server log each request to [Sandbox.AuditLog].
+	Audit bool
 }
 
 // Sandbox is a running cluster.
@@ -34,6 +36,10 @@ type Sandbox struct {
 	Kubeconfig string
 	Config     *rest.Config
 	Client     *kube.Client
+	// EtcdURL reaches etcd, which keeps every revision.
+	EtcdURL string
+	// AuditLog is a file of audit events, if they were asked for.
+	AuditLog string
 
 	registry *registry
 	// apiServer runs apiServerCommand.

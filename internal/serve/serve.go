@@ -15,9 +15,14 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/openshift/library-go/pkg/crypto"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/klog/v2"
+
+	"cvo.dev/cluster-version-operator/internal/kube"
 )
 
 // Options configures the endpoint.
@@ -39,8 +44,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.CipherSuites, "tls-cipher-suites", nil, "Cipher suites to serve TLS 1.2 with, by their IANA names.")
 }
 
-// Start serves /healthz and whatever mux has, until stop is called.
-func (o Options) Start(ctx context.Context, mux *http.ServeMux) (stop func(), err error) {
+// Start serves /healthz, and /metrics to the callers that cluster allows, until stop is called.
+func (o Options) Start(ctx context.Context, cluster *rest.Config, metrics prometheus.Gatherer) (stop func(), err error) {
 	if o.Listen == "" {
 		return func() {}, nil
 	}
@@ -48,10 +53,16 @@ func (o Options) Start(ctx context.Context, mux *http.ServeMux) (stop func(), er
 	if err != nil {
 		return nil, err
 	}
+	client, err := kube.NewClient(cluster, cluster.UserAgent)
+	if err != nil {
+		return nil, err
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", guard{client: client, next: promhttp.HandlerFor(metrics, promhttp.HandlerOpts{})})
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 
 	logger := klog.FromContext(ctx)

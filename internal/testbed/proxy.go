@@ -28,6 +28,9 @@ type Request struct {
 // IsLease reports whether the request is part of the election.
 func (r Request) IsLease() bool { return strings.Contains(r.Path, "/leases") }
 
+// IsEvent reports whether the request records an Event.
+func (r Request) IsEvent() bool { return strings.Contains(r.Path, "/events") }
+
 // IsWrite reports whether the request could change something.
 func (r Request) IsWrite() bool { return r.Method != http.MethodGet }
 
@@ -36,6 +39,8 @@ type Interceptor func(w http.ResponseWriter, r *http.Request, next http.Handler)
 
 // Proxy stands between an operator and the API server, to count requests and to spoil them.
 type Proxy struct {
+	// Config reaches the API server through the proxy.
+	Config     *rest.Config
 	kubeconfig string
 
 	mu        sync.Mutex
@@ -63,9 +68,9 @@ func (b Bed) Proxy() *Proxy {
 		server.Close()
 	})
 
-	config := rest.CopyConfig(b.Config)
-	config.Host, config.CAData = server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	Must(b.T, sandbox.WriteKubeconfig(p.kubeconfig, config))
+	p.Config = rest.CopyConfig(b.Config)
+	p.Config.Host, p.Config.CAData = server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	Must(b.T, sandbox.WriteKubeconfig(p.kubeconfig, p.Config))
 	return p
 }
 

@@ -113,6 +113,8 @@ func (s *Source) attempt(ctx context.Context) error {
 	s.abortAttempt = cancel
 	s.mu.Unlock()
 
+	// A reflector logs every dropped watch, and these are routine.
+	logger := klog.FromContext(ctx).V(3)
 	reflector := cache.NewReflectorWithOptions(listWatch{&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			// A reflector's first list accepts any stale answer, which could take the store back in time.
@@ -122,9 +124,8 @@ func (s *Source) attempt(ctx context.Context) error {
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			return s.watcher.client.Watch(ctx, s.scope, options)
 		},
-	}}, nil, &s.store, cache.ReflectorOptions{Name: s.crdName(), TypeDescription: s.crdName(), Backoff: new(retry)})
-	// A reflector logs every dropped watch, and these are routine.
-	return reflector.ListAndWatchWithContext(klog.NewContext(ctx, klog.FromContext(ctx).V(3)))
+	}}, nil, &s.store, cache.ReflectorOptions{Logger: &logger, Name: s.crdName(), TypeDescription: s.crdName(), Backoff: new(retry)})
+	return reflector.ListAndWatchWithContext(klog.NewContext(ctx, logger))
 }
 
 // listWatch opts out of streamed lists. Scopes are small, and a server without

@@ -67,15 +67,32 @@ func (t turn) repair(ctx context.Context, live *kube.Object, found *apply.Receip
 		return problem, err // or what changed was something that others may change
 	}
 
-	message := fmt.Sprintf("Restored %s, which was changed by %s", t.step.ID, describeManager(manager))
-	if found == nil {
-		message = fmt.Sprintf("Restored %s, which was deleted by %s", t.step.ID, describeManager(manager))
-	}
-	t.events.Normal(t.assignment.owner, "DriftRepaired", message)
+	t.recordRepair(found == nil, manager)
 	if contested.strike(manager, time.Now()); contested.strikes == freeRepairs {
 		t.events.Warning(t.assignment.owner, "DriftContested", t.contest().Message)
 	}
 	return problem, nil
+}
+
+func (t turn) recordRepair(deleted bool, manager string) {
+	change := "changed"
+	if deleted {
+		change = "deleted"
+	}
+	t.metrics.DriftRepaired(t.step.ID, change, manager)
+	t.events.Normal(t.assignment.owner, "DriftRepaired", fmt.Sprintf("Restored %s, which was %s by %s", t.step.ID, change, describeManager(manager)))
+}
+
+// recordEarlierDrift reports what the first apply after a restart had to put
+// back. Without a receipt, only a deletion or another manager's mark shows drift.
+func (t turn) recordEarlierDrift(desired *apply.Desired, before *kube.Object, action apply.Action) {
+	if action == apply.Created {
+		t.recordRepair(true, unknownManager)
+	} else if action != apply.Unchanged && before != nil {
+		if manager := desired.ChangedBy(before); manager != "" {
+			t.recordRepair(false, manager)
+		}
+	}
 }
 
 func describeManager(manager string) string {

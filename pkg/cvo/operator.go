@@ -14,6 +14,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/events"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/lease"
+	"cvo.dev/cluster-version-operator/internal/metrics"
 	"cvo.dev/cluster-version-operator/internal/plan"
 	"cvo.dev/cluster-version-operator/internal/request"
 	"cvo.dev/cluster-version-operator/internal/status"
@@ -32,6 +33,7 @@ type operator struct {
 	client  *kube.Client
 	watcher *watch.Watcher
 	events  *events.Recorder
+	metrics *metrics.Metrics
 	woken   chan struct{}
 
 	cluster *cluster
@@ -50,7 +52,7 @@ type operator struct {
 }
 
 func newOperator(opts Options, client *kube.Client) *operator {
-	return &operator{opts: opts, client: client, writer: status.NewWriter(client), woken: make(chan struct{}, 1)}
+	return &operator{opts: opts, client: client, metrics: metrics.New(), writer: status.NewWriter(client), woken: make(chan struct{}, 1)}
 }
 
 // wake asks for another round. Any goroutine may call it.

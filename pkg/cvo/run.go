@@ -10,6 +10,7 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -50,6 +51,8 @@ type Options struct {
 	Profile, Exclude string
 	// AlwaysEnable lists capabilities that are on whatever the spec says.
 	AlwaysEnable []configv1.ClusterVersionCapability
+	// Registerer, if set, has the operator's metrics while it holds the Lease.
+	Registerer prometheus.Registerer
 }
 
 func (o *Options) complete() error {
@@ -71,6 +74,10 @@ func Run(ctx context.Context, opts Options) error {
 	if err := opts.complete(); err != nil {
 		return err
 	}
+	var fence lease.Fence
+	unfenced := opts.Config
+	opts.Config = rest.CopyConfig(unfenced)
+	opts.Config.Wrap(fence.Wrap)
 	client, err := kube.NewClient(opts.Config, apply.FieldManager)
 	if err != nil {
 		return err
@@ -86,7 +93,7 @@ func Run(ctx context.Context, opts Options) error {
 	defer o.watcher.Wait()
 	defer stopWatching()
 
-	election, err := lease.New(opts.Config, types.NamespacedName{Namespace: opts.Namespace, Name: opts.Name}, leaseTiming(ctx, client))
+	election, err := lease.New(unfenced, types.NamespacedName{Namespace: opts.Namespace, Name: opts.Name}, leaseTiming(ctx, client), &fence)
 	if err != nil {
 		return err
 	}
@@ -97,6 +104,13 @@ func (o *operator) lead(ctx context.Context) error {
 	var err error
 	if o.events, err = events.NewRecorder(ctx, o.opts.Config, o.opts.Namespace); err != nil {
 		return err
+	}
+	if o.opts.Registerer != nil {
+		unregister, err := o.metrics.Register(o.opts.Registerer)
+		if err != nil {
+			return err
+		}
+		defer unregister()
 	}
 	var audit sync.WaitGroup
 	defer audit.Wait()

@@ -154,6 +154,9 @@ func (t turn) apply(ctx context.Context, hint *kube.Object) (*progress.Problem, 
 	if len(result.Warnings) > 0 && t.obj.applied == nil {
 		t.warn(ctx, result)
 	}
+	if t.obj.applied == nil && t.assignment.mode == plan.Reconciling {
+		t.recordEarlierDrift(desired, hint, result.Action)
+	}
 	switch kind := t.step.ID.GroupKind(); {
 	case result.Action == apply.Created:
 		t.feed.Wake()

@@ -16,6 +16,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/inject"
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/metrics"
 	"cvo.dev/cluster-version-operator/internal/plan"
 	"cvo.dev/cluster-version-operator/internal/progress"
 	"cvo.dev/cluster-version-operator/pkg/payload"
@@ -36,6 +37,7 @@ type syncWorker struct {
 	assignment *assignment
 	client     *kube.Client
 	events     *events.Recorder
+	metrics    *metrics.Metrics
 	watches    *watches
 	// objects and dependents are not changed once the worker has started.
 	objects    map[payload.ID]*object
@@ -62,7 +64,7 @@ type syncWorker struct {
 func startSyncWorker(ctx context.Context, o *operator, settings inject.Settings, previous *syncWorker) *syncWorker {
 	a := o.assignment
 	w := &syncWorker{
-		assignment: a, client: o.client, events: o.events, notify: o.wake,
+		assignment: a, client: o.client, events: o.events, metrics: o.metrics, notify: o.wake,
 		objects: map[payload.ID]*object{}, dependents: map[plan.Prerequisite][]*object{}, operators: plan.Operators(a.selection.Managed),
 		queue:   workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[*object](50*time.Millisecond, 15*time.Second)),
 		retries: make(chan struct{}, retryConcurrency), arrivals: make(chan arrival), verdicts: make(chan verdict),

@@ -1,0 +1,68 @@
+package testbed
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"cvo.dev/cluster-version-operator/internal/sandbox"
+)
+
+// Endpoint is an operator's HTTPS endpoint.
+type Endpoint struct {
+	bed Bed
+	// Address is the host and port.
+	Address string
+	// TLS is what the client uses. It accepts any certificate unless it is changed.
+	TLS *tls.Config
+}
+
+// Endpoint picks a loopback address for an operator to serve on.
+func (b Bed) Endpoint() Endpoint {
+	b.T.Helper()
+	ports, err := sandbox.FreePorts(b.T.Context(), 1)
+	Must(b.T, err)
+	return Endpoint{bed: b, Address: "127.0.0.1:" + ports[0], TLS: &tls.Config{InsecureSkipVerify: true}}
+}
+
+// Use is an option of [Cluster.Run] that has the operator serve on the endpoint.
+func (e Endpoint) Use(o *sandbox.Operator) { o.Args = append(o.Args, "--listen="+e.Address) }
+
+// Get returns the answer for a path, once the endpoint is up. token may be empty.
+func (e Endpoint) Get(path, token string) (code int, body string) {
+	t := e.bed.T
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+e.Address+path, http.NoBody)
+	Must(t, err)
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: e.TLS, DisableKeepAlives: true}}
+	Eventually(t, func() error {
+		response, err := client.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		text, err := io.ReadAll(response.Body)
+		code, body = response.StatusCode, string(text)
+		return err
+	})
+	return code, body
+}
+
+// AwaitMetric waits for a line of the exposition that matches a glob.
+func (e Endpoint) AwaitMetric(glob string) {
+	e.bed.T.Helper()
+	Eventually(e.bed.T, func() error {
+		_, body := e.Get("/metrics", e.bed.Config.BearerToken)
+		lines := slices.DeleteFunc(strings.Split(body, "\n"), func(line string) bool { return !strings.HasPrefix(line, strings.Split(glob, "{")[0]) })
+		if !slices.ContainsFunc(lines, func(line string) bool { return Matches(line, glob) }) {
+			return fmt.Errorf("no metric matches %s; there are:\n%s", glob, strings.Join(lines, "\n"))
+		}
+		return nil
+	})
+}
