@@ -92,9 +92,12 @@ func (s *Sandbox) startControlPlane(ctx context.Context, opts Options) error {
 	return err
 }
 
+// KillAPIServer ends the API server as a crash would.
+func (s *Sandbox) KillAPIServer() { s.apiServer.Kill() }
+
 // RestartAPIServer kills the API server and starts it again on the same port and data.
 func (s *Sandbox) RestartAPIServer(ctx context.Context) error {
-	s.apiServer.Kill()
+	s.KillAPIServer()
 	return s.startAPIServer(ctx)
 }
 

@@ -87,7 +87,7 @@ func Compute(cv *configv1.ClusterVersion, in Input) (configv1.ClusterVersionStat
 		view.done = max(view.done, min(shownDone(cv), view.total))
 	}
 	// After a restart, silence is not yet good news.
-	if isNew || view.conclusive || Find(s.Conditions, Failing).Status == configv1.ConditionFalse && !view.holding {
+	if isNew || view.conclusive || in.Work != nil && !view.holding && Find(s.Conditions, Failing).Status == configv1.ConditionFalse {
 		conditions.set(view.failing())
 		conditions.set(view.progressing())
 	} else {

@@ -152,6 +152,15 @@ func TestRestartNeitherLowersTheCountNorClearsAFailure(t *testing.T) {
 	}
 }
 
+func TestStatusStandsWhileTheAcceptedReleaseIsPulledAgain(t *testing.T) {
+	cv, in := installed(), input("2.0.0", 0, Work{Report: progress.Report{Done: 7}})
+	advance(cv, in)
+	in.Work = nil
+	if advance(cv, in); Done(&cv.Status) != 7 {
+		t.Errorf("Progressing is %q", text(cv, configv1.OperatorProgressing))
+	}
+}
+
 func TestInvalidAndObsoleteConditions(t *testing.T) {
 	cv := installed()
 	cv.Status.Conditions = append(cv.Status.Conditions, Condition{Type: "UpgradeableClusterOperators"}, Condition{Type: "Foreign", Status: "True"})

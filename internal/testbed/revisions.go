@@ -64,6 +64,21 @@ func (b Bed) Revisions() []Revision {
 	}
 }
 
+// RewriteWhileDown replaces text in a stored value, behind the back of an API server that is then started anew.
+func (b Bed) RewriteWhileDown(key, old, replacement string) {
+	b.T.Helper()
+	var value []byte
+	for _, revision := range b.Revisions() {
+		if revision.Key == key {
+			value = bytes.Replace(revision.JSON, []byte(old), []byte(replacement), 1)
+		}
+	}
+	b.KillAPIServer()
+	_, done := b.callEtcd("kv/put", map[string][]byte{"key": []byte("/registry/" + key), "value": value})
+	done()
+	Must(b.T, b.RestartAPIServer(b.T.Context()))
+}
+
 func (b Bed) callEtcd(method string, body any) (answer *json.Decoder, done func()) {
 	b.T.Helper()
 	data, err := json.Marshal(body)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"cvo.dev/cluster-version-operator/internal/plan"
 	"cvo.dev/cluster-version-operator/internal/progress"
 )
@@ -61,4 +63,30 @@ func (t turn) catchUpWithSchema(ctx context.Context) (*progress.Problem, error) 
 		return t.apply(ctx, cached)
 	}
 	return t.schemaWait(), nil
+}
+
+const (
+	// establishLag is a little more than a highly available control plane takes to establish a CRD.
+	establishLag = 6 * time.Second
+	// nudgeAnnotation has no meaning, and goes with the next apply.
+	nudgeAnnotation = "cvo.dev/nudged"
+)
+
+// nudge touches a CRD that is slow to be established. The API server establishes
+// a CRD only on an update event, so one that it was killed in the middle of
+// would wait five minutes for a resync. See updateCustomResourceDefinition in
+// k8s.io/apiextensions-apiserver.
+func (t turn) nudge(ctx context.Context) error {
+	applied := t.obj.applied
+	if wait := time.Until(applied.at.Add(establishLag)); wait > 0 {
+		t.queue.AddAfter(t.obj, wait)
+		return nil
+	}
+	if applied.nudged {
+		return nil
+	}
+	patch := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{nudgeAnnotation: time.Now().Format(time.RFC3339)}}}
+	_, err := t.client.Patch(ctx, t.ref, patch)
+	applied.nudged = err == nil
+	return err
 }

@@ -46,6 +46,8 @@ type application struct {
 	observed *kube.Object
 	// established is true for a CRD that needs no more looking at.
 	established bool
+	// nudged is true for a CRD that was slow to be established, and has been touched.
+	nudged bool
 }
 
 // inherit takes over what a stopped worker knew.

@@ -73,7 +73,7 @@ func (w *syncWorker) newTurn(ctx context.Context, obj *object, step *plan.Step) 
 	if err != nil {
 		return turn{}, err
 	}
-	t := turn{syncWorker: w, obj: obj, step: step, ref: ref, feed: w.watches.follow(ctx, obj, step.Manifest, ref)}
+	t := turn{syncWorker: w, obj: obj, step: step, ref: ref, feed: w.watches.follow(obj, step.Manifest, ref)}
 	t.desired = sync.OnceValues(func() (*apply.Desired, error) { return w.prepare(step.Manifest, ref, *w.settings.Load()) })
 	// During an install an object is most likely absent, and need not wait to hear so.
 	if w.mode() != plan.Initializing {
@@ -224,7 +224,10 @@ func (t turn) check(ctx context.Context) (*progress.Problem, error) {
 	if err != nil {
 		return nil, invalidManifest(t.step.Manifest, err)
 	}
-	return cmp.Or(problem, t.contest()), nil
+	if problem != nil && problem.Reason == progress.CRDNotEstablished {
+		err = t.nudge(ctx)
+	}
+	return cmp.Or(problem, t.contest()), err
 }
 
 // expired reports whether the object is a Job that has run and removed itself.

@@ -21,7 +21,7 @@ const listPatience = 2 * time.Second
 
 // watches tells a sync worker which of its objects have changed.
 type watches struct {
-	watcher *watch.Watcher
+	start   func(kube.Scope, func(types.NamespacedName, *kube.Object)) *watch.Source
 	enqueue func(*object)
 
 	mu    sync.Mutex
@@ -35,8 +35,12 @@ type feed struct {
 	objects sync.Map // types.NamespacedName to *object
 }
 
-func newWatches(watcher *watch.Watcher, enqueue func(*object)) *watches {
-	return &watches{watcher: watcher, enqueue: enqueue, feeds: map[kube.Scope]*feed{}}
+// newWatches returns watches that end with ctx.
+func newWatches(ctx context.Context, watcher *watch.Watcher, enqueue func(*object)) *watches {
+	start := func(scope kube.Scope, notify func(types.NamespacedName, *kube.Object)) *watch.Source {
+		return watcher.Watch(ctx, scope, notify)
+	}
+	return &watches{start: start, enqueue: enqueue, feeds: map[kube.Scope]*feed{}}
 }
 
 // scopeFor returns the least that must be watched to hold a manifest.
@@ -49,15 +53,15 @@ func scopeFor(m *payload.Manifest, ref kube.Ref) kube.Scope {
 	return kube.Scope{Resource: ref.Resource, Labels: apply.ManagedSelector, Whole: health.Checked(kind) && kind != kinds.CustomResourceDefinition}
 }
 
-// follow has obj, which lives at ref, queued on each change until ctx ends.
-func (w *watches) follow(ctx context.Context, obj *object, m *payload.Manifest, ref kube.Ref) *feed {
+// follow has obj, which lives at ref, queued on each change.
+func (w *watches) follow(obj *object, m *payload.Manifest, ref kube.Ref) *feed {
 	scope := scopeFor(m, ref)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	f := w.feeds[scope]
 	if f == nil {
 		f = &feed{started: time.Now()}
-		f.Source = w.watcher.Watch(ctx, scope, func(key types.NamespacedName, last *kube.Object) { w.changed(f, key, last) })
+		f.Source = w.start(scope, func(key types.NamespacedName, last *kube.Object) { w.changed(f, key, last) })
 		w.feeds[scope] = f
 	}
 	f.objects.Store(ref.NamespacedName, obj)

@@ -70,7 +70,7 @@ func startSyncWorker(ctx context.Context, o *operator, settings inject.Settings,
 		retries: make(chan struct{}, retryConcurrency), arrivals: make(chan arrival), verdicts: make(chan verdict),
 	}
 	ctx, w.cancel = context.WithCancel(ctx)
-	w.watches = newWatches(o.watcher, w.queue.Add)
+	w.watches = newWatches(ctx, o.watcher, w.queue.Add)
 	w.settings.Store(&settings)
 	w.report.Store(&progress.Report{})
 	for _, m := range a.selection.Managed {

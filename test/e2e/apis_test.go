@@ -189,3 +189,18 @@ func TestMetricsNeedATokenThatRBACAllows(t *testing.T) {
 		}
 	}
 }
+
+func TestACRDLeftHalfEstablishedIsNudged(t *testing.T) {
+	c := newCluster(t)
+	definition := crd("example.com", sizeSchema)
+	c.As("cluster-version-operator").Create(definition)
+	c.Ref(widgetID)
+	r := c.Release("1.0.0", files{"a.yaml": definition + doc(widgetID, "")})
+	p := c.Install(r)
+	testbed.Must(t, p.Terminate())
+
+	// This is what a server leaves that is killed between accepting the names and establishing.
+	c.RewriteWhileDown("apiextensions.k8s.io/customresourcedefinitions/widgets.example.com", `"type":"Established","status":"True"`, `"type":"Established","status":"False"`)
+	c.Expect(widgetsCRD, `{.status.conditions[?(@.type=="Established")].status}`, "False")
+	testbed.AwaitLog(t, c.Run(r), "Every manifest is applied and healthy")
+}
