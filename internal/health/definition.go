@@ -23,15 +23,24 @@ type crd struct {
 	} `json:"status"`
 }
 
-func (c *crd) established() bool {
-	return meta.IsStatusConditionTrue(c.Status.Conditions, "Established")
+func (c *crd) phase() CRDPhase {
+	switch {
+	case meta.IsStatusConditionTrue(c.Status.Conditions, "Established"):
+		return CRDEstablished
+	case meta.IsStatusConditionTrue(c.Status.Conditions, "NamesAccepted"):
+		return CRDNamesAccepted
+	}
+	return CRDStored
 }
 
 func definition(mode plan.Mode, step plan.Step, live *crd) (*progress.Problem, error) {
-	if live.established() || mode == plan.Initializing && !step.Needed {
+	if live.phase() == CRDEstablished {
 		return nil, nil
 	}
 	problem := &progress.Problem{Reason: progress.CRDNotEstablished, Message: fmt.Sprintf("%s is not established", step.ID), Patience: establishPatience}
+	if mode == plan.Initializing && !step.Needed {
+		problem.Effect = progress.BlocksCompletion
+	}
 	if names := meta.FindStatusCondition(live.Status.Conditions, "NamesAccepted"); names != nil && names.Status == metav1.ConditionFalse {
 		problem.Message += ": " + explain(names.Reason, names.Message)
 		problem.Patience = 0
@@ -39,17 +48,26 @@ func definition(mode plan.Mode, step plan.Step, live *crd) (*progress.Problem, e
 	return problem, nil
 }
 
-// SummarizeCRD returns the little of a whole CRD that [Check] reads, and
-// whether the CRD is established. That is for good, once it is true.
-func SummarizeCRD(live *kube.Object) (summary *kube.Object, established bool, err error) {
-	status, err := kube.As[crd](live)
+// CRDPhase is how far the server has got with serving a CRD. It only moves forward.
+type CRDPhase int
+
+// The phases.
+const (
+	CRDStored CRDPhase = iota
+	CRDNamesAccepted
+	CRDEstablished
+)
+
+// SummarizeCRD returns the little of a whole CRD that [Check] reads, and its phase.
+func SummarizeCRD(live *kube.Object) (*kube.Object, CRDPhase, error) {
+	summary, err := kube.As[crd](live)
 	if err != nil {
-		return nil, false, err
+		return nil, CRDStored, err
 	}
-	data, err := json.Marshal(status)
+	data, err := json.Marshal(summary)
 	if err != nil {
-		return nil, false, err
+		return nil, CRDStored, err
 	}
 	identity := metav1.ObjectMeta{Name: live.Name, UID: live.UID, ResourceVersion: live.ResourceVersion}
-	return &kube.Object{ObjectMeta: identity, JSON: data}, status.established(), nil
+	return &kube.Object{ObjectMeta: identity, JSON: data}, summary.phase(), nil
 }

@@ -86,8 +86,8 @@ func TestCheck(t *testing.T) {
 		{"job past its deadline", job, `conditions: [{type: Failed, status: "True", reason: DeadlineExceeded}]`, progress.JobFailed, "[ok fail fail]"},
 		{"job that succeeded at last", job, "succeeded: 1, failed: 2", "", "[ok ok ok]"},
 
-		{"CRD that is new", crd, "", progress.CRDNotEstablished, "[ok 30s 30s]"},
-		{"CRD with a taken name", crd, `conditions: [{type: NamesAccepted, status: "False"}]`, progress.CRDNotEstablished, "[ok fail fail]"},
+		{"CRD that is new", crd, "", progress.CRDNotEstablished, "[last 30s 30s]"},
+		{"CRD with a taken name", crd, `conditions: [{type: NamesAccepted, status: "False"}]`, progress.CRDNotEstablished, "[last fail fail]"},
 		{"CRD that is established", crd, `conditions: [{type: Established, status: "True"}]`, "", "[ok ok ok]"},
 	} {
 		var got []string

@@ -78,15 +78,17 @@ const (
 // k8s.io/apiextensions-apiserver.
 func (t turn) nudge(ctx context.Context) error {
 	applied := t.obj.applied
-	if wait := time.Until(applied.at.Add(establishLag)); wait > 0 {
-		t.queue.AddAfter(t.obj, wait)
-		return nil
+	if applied.nudgeAt.IsZero() {
+		applied.nudgeAt = time.Now().Add(establishLag)
 	}
-	if applied.nudged {
+	if wait := time.Until(applied.nudgeAt); wait > 0 {
+		t.queue.AddAfter(t.obj, wait)
 		return nil
 	}
 	patch := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{nudgeAnnotation: time.Now().Format(time.RFC3339)}}}
 	_, err := t.client.Patch(ctx, t.ref, patch)
-	applied.nudged = err == nil
+	if err == nil {
+		applied.nudgeAt = time.Now().Add(time.Minute)
+	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"cvo.dev/cluster-version-operator/internal/apply"
+	"cvo.dev/cluster-version-operator/internal/health"
 	"cvo.dev/cluster-version-operator/internal/inject"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/plan"
@@ -44,10 +45,9 @@ type application struct {
 	droppedFields bool
 	// observed is the latest copy for the health check, if the kind has one.
 	observed *kube.Object
-	// established is true for a CRD that needs no more looking at.
-	established bool
-	// nudged is true for a CRD that was slow to be established, and has been touched.
-	nudged bool
+	// phase is a CRD's, and nudgeAt is when to touch it if it stays half established.
+	phase   health.CRDPhase
+	nudgeAt time.Time
 }
 
 // inherit takes over what a stopped worker knew.

@@ -194,7 +194,7 @@ func (t turn) observe(live *kube.Object) error {
 	switch kind := t.step.ID.GroupKind(); {
 	case t.step.CreateOnly():
 	case kind == kinds.CustomResourceDefinition:
-		applied.observed, applied.established, err = health.SummarizeCRD(live)
+		applied.observed, applied.phase, err = health.SummarizeCRD(live)
 	case health.Checked(kind):
 		applied.observed = live
 	}
@@ -208,7 +208,7 @@ func (t turn) check(ctx context.Context) (*progress.Problem, error) {
 		return t.contest(), nil
 	}
 	cached, _ := t.feed.Get(t.ref.NamespacedName)
-	if applied.receipt.Covers(cached) && applied.observed.OlderThan(cached.ResourceVersion) && !applied.established {
+	if applied.receipt.Covers(cached) && applied.observed.OlderThan(cached.ResourceVersion) && applied.phase != health.CRDEstablished {
 		var err error
 		if !cached.Whole() {
 			cached, err = t.client.Get(ctx, t.ref)
@@ -224,7 +224,7 @@ func (t turn) check(ctx context.Context) (*progress.Problem, error) {
 	if err != nil {
 		return nil, invalidManifest(t.step.Manifest, err)
 	}
-	if problem != nil && problem.Reason == progress.CRDNotEstablished {
+	if applied.phase == health.CRDNamesAccepted {
 		err = t.nudge(ctx)
 	}
 	return cmp.Or(problem, t.contest()), err
