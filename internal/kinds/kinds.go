@@ -38,6 +38,7 @@ var (
 	APIServers                = configv1.GroupVersion.WithResource("apiservers")
 	ClusterOperators          = configv1.GroupVersion.WithResource("clusteroperators")
 	ClusterVersions           = configv1.GroupVersion.WithResource("clusterversions")
+	ConfigMaps                = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
 	CustomResourceDefinitions = schema.GroupVersionResource{Group: CustomResourceDefinition.Group, Version: "v1", Resource: "customresourcedefinitions"}
 	DaemonSets                = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "daemonsets"}
 	Deployments               = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
@@ -46,6 +47,14 @@ var (
 	Jobs                      = schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}
 	Leases                    = schema.GroupVersionResource{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"}
 	Proxies                   = configv1.GroupVersion.WithResource("proxies")
+	Secrets                   = schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
+	Services                  = schema.GroupVersionResource{Version: "v1", Resource: "services"}
+)
+
+// The namespaces of OpenShift's configuration: what admins write, and what operators do.
+const (
+	ConfigNamespace        = "openshift-config"
+	ManagedConfigNamespace = "openshift-config-managed"
 )
 
 const (

@@ -20,7 +20,8 @@ import (
 
 type startOptions struct {
 	kubeconfig   string
-	releaseImage string
+	operator     cvo.Options
+	useDNS       bool
 	nodeName     string
 	alwaysEnable []string
 	serving      serve.Options
@@ -48,15 +49,26 @@ Environment:
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "Kubeconfig file. Without it, kubectl's rules apply, and then the pod's service account.")
-	flags.StringVar(&o.releaseImage, "release-image", "", "Pull spec of the release image that this operator came from. Required.")
+	flags.StringVar(&o.operator.ReleaseImage, "release-image", "", "Pull spec of the release image that this operator came from. Required.")
 	flags.StringVar(&o.nodeName, "node-name", os.Getenv("NODE_NAME"), "Node that the operator runs on. It is only logged.")
 	flags.StringSliceVar(&o.alwaysEnable, "always-enable-capabilities", nil, "Capabilities that are enabled whatever the ClusterVersion says.")
+	flags.StringVar(&o.operator.UpdateService, "update-service", "", "URL of the update service, in place of the ClusterVersion's spec.upstream.")
+	flags.DurationVar(&o.operator.UpdatePollInterval, "update-poll-interval", cvo.DefaultUpdatePollInterval, "Time between requests to the update service.")
+	flags.BoolVar(&o.operator.AutoUpdate, "enable-auto-update", false, "Request the newest recommended update whenever none is in progress.")
+	flags.BoolVar(&o.operator.Hypershift, "hypershift", false, "Run for a hosted control plane.")
+	risks := &o.operator.Prometheus
+	flags.StringVar(&risks.URL, "metrics-url", "https://thanos-querier.openshift-monitoring.svc.cluster.local:9091", "Prometheus that evaluates the risks of conditional updates.")
+	flags.StringVar(&risks.Service.Namespace, "metrics-namespace", "openshift-monitoring", "Namespace of --metrics-service.")
+	flags.StringVar(&risks.Service.Name, "metrics-service", "thanos-querier", "Service whose cluster IP is dialled for --metrics-url, if it exists.")
+	flags.BoolVar(&o.useDNS, "use-dns-for-services", false, "Resolve the host of --metrics-url instead of using --metrics-service.")
+	flags.StringVar(&risks.CAFile, "metrics-ca-bundle-file", "/etc/tls/service-ca/service-ca.crt", "Roots to trust for --metrics-url.")
+	flags.StringVar(&risks.TokenFile, "metrics-token-file", "/var/run/secrets/kubernetes.io/serviceaccount/token", "Bearer token for --metrics-url.")
 	o.serving.AddFlags(flags)
 	return cmd
 }
 
 func (o *startOptions) run(ctx context.Context) error {
-	if o.releaseImage == "" {
+	if o.operator.ReleaseImage == "" {
 		return errors.New("--release-image is required")
 	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
@@ -70,16 +82,18 @@ func (o *startOptions) run(ctx context.Context) error {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	root := payloadRoot()
-	opts := cvo.Options{
-		Config: config, ReleaseImage: o.releaseImage, Payload: os.DirFS(root), Registerer: registry,
-		Namespace: os.Getenv("CVO_NAMESPACE"), Name: os.Getenv("CVO_NAME"),
-		Profile: os.Getenv("CLUSTER_PROFILE"), Exclude: os.Getenv("EXCLUDE_MANIFESTS"),
+	opts := o.operator
+	opts.Config, opts.Payload, opts.Registerer = config, os.DirFS(root), registry
+	opts.Namespace, opts.Name = os.Getenv("CVO_NAMESPACE"), os.Getenv("CVO_NAME")
+	opts.Profile, opts.Exclude = os.Getenv("CLUSTER_PROFILE"), os.Getenv("EXCLUDE_MANIFESTS")
+	if o.useDNS {
+		opts.Prometheus.Service.Name = ""
 	}
 	for _, name := range o.alwaysEnable {
 		opts.AlwaysEnable = append(opts.AlwaysEnable, configv1.ClusterVersionCapability(name))
 	}
 
-	klog.FromContext(ctx).Info("Starting", "releaseImage", o.releaseImage, "payload", root, "node", o.nodeName)
+	klog.FromContext(ctx).Info("Starting", "releaseImage", o.operator.ReleaseImage, "payload", root, "node", o.nodeName)
 	stopServing, err := o.serving.Start(ctx, config, registry)
 	if err != nil {
 		return err

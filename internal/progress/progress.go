@@ -20,6 +20,8 @@ type Report struct {
 	Complete bool
 	// Idle is true while every manifest that has been reached has had its turn.
 	Idle bool
+	// Deleting lists, in payload order, the retired objects that are being deleted and are not gone yet.
+	Deleting []payload.ID
 	// Problems is in payload order.
 	Problems []Problem
 }

@@ -25,14 +25,13 @@ const failurePatience = 10 * time.Second
 
 // phase is one line of the summary.
 type phase struct {
-	title     string
-	manifests int
-	took      time.Duration
-	err       error
+	title, result string
+	manifests     int
+	took          time.Duration
 }
 
-// follow prints the ClusterVersion's progress until rel has completed or failed.
-func (r *rehearsal) follow(ctx context.Context, verb string, rel *release) error {
+// follow calls begin, if it is not nil, and prints the ClusterVersion's progress until rel has completed or failed.
+func (r *rehearsal) follow(ctx context.Context, verb string, rel *release, begin func(context.Context) error) error {
 	title, started := verb+" "+rel.version, time.Now()
 	fmt.Fprintf(r.Out, "\n%s\n", title)
 	ctx, cancel := context.WithCancel(ctx)
@@ -40,8 +39,18 @@ func (r *rehearsal) follow(ctx context.Context, verb string, rel *release) error
 	defer watcher.Wait()
 	defer cancel()
 
-	err := r.await(ctx, watcher, rel, func(line string) { fmt.Fprintf(r.Out, "  %5.1fs  %s\n", time.Since(started).Seconds(), line) })
-	r.phases = append(r.phases, phase{title: title, manifests: len(rel.selection.Managed), took: time.Since(started), err: err})
+	var err error
+	if begin != nil {
+		err = begin(ctx)
+	}
+	if err == nil {
+		err = r.await(ctx, watcher, rel, func(line string) { fmt.Fprintf(r.Out, "  %5.1fs  %s\n", time.Since(started).Seconds(), line) })
+	}
+	result := "Failed"
+	if err == nil {
+		result = r.recordedResult(ctx)
+	}
+	r.phases = append(r.phases, phase{title: title, result: result, manifests: len(rel.selection.Managed), took: time.Since(started)})
 	if err != nil {
 		return fmt.Errorf("%s %w: %w", title, errFailed, err)
 	}
@@ -117,15 +126,19 @@ func viewOf(cv *configv1.ClusterVersion, image string) view {
 	return v
 }
 
+// recordedResult returns what history says of the release that has just completed.
+func (r *rehearsal) recordedResult(ctx context.Context) string {
+	if cv, _ := kube.Fetch[configv1.ClusterVersion](ctx, r.sandbox.Client, sandbox.ClusterVersionRef); cv != nil && cv.Status.History[0].Verified {
+		return "Completed, verified"
+	}
+	return "Completed"
+}
+
 func (r *rehearsal) summarize() {
 	fmt.Fprintln(r.Out, "\nSummary")
 	table := tabwriter.NewWriter(r.Out, 0, 0, 3, ' ', 0)
 	for _, p := range r.phases {
-		result := "Completed"
-		if p.err != nil {
-			result = "Failed"
-		}
-		fmt.Fprintf(table, "  %s\t%s\t%d manifests\t%.1fs\n", p.title, result, p.manifests, p.took.Seconds())
+		fmt.Fprintf(table, "  %s\t%s\t%d manifests\t%.1fs\n", p.title, p.result, p.manifests, p.took.Seconds())
 	}
 	_ = table.Flush()
 }

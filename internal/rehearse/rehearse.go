@@ -29,6 +29,8 @@ type Options struct {
 	From, To string
 	// Profile is the cluster profile. Empty means the default.
 	Profile string
+	// Force has the update waive its preconditions.
+	Force bool
 	// Keep leaves the sandbox running afterwards, until the context ends.
 	Keep bool
 	// Delay is how long a stand-in operator or Job takes.
@@ -132,6 +134,9 @@ func (r *rehearsal) prepare(ctx context.Context, releases []*release, standIns *
 		if rel.image, err = r.sandbox.Publish(ctx, os.DirFS(rel.dir)); err != nil {
 			return fmt.Errorf("%s: %w", rel.dir, err)
 		}
+		if err := r.sandbox.Sign(rel.image); err != nil {
+			return err
+		}
 		standIns.Learn(rel.image, rel.selection)
 		selections = append(selections, rel.selection)
 	}
@@ -146,7 +151,11 @@ func (r *rehearsal) prepare(ctx context.Context, releases []*release, standIns *
 	if len(supplied.Kinds) > 0 {
 		fmt.Fprintln(r.Out, "Supplied kinds that no release defines:", strings.Join(supplied.Kinds, ", "))
 	}
-	return r.sandbox.CreateClusterVersion(ctx, configv1.ClusterVersionSpec{})
+	fmt.Fprintln(r.Out, "The releases are signed with a throwaway key that the cluster trusts, and listed in an update graph")
+	if err := errors.Join(r.sandbox.TrustOwnKey(ctx), r.sandbox.ServeGraph(graphOf(releases))); err != nil {
+		return err
+	}
+	return r.sandbox.CreateClusterVersion(ctx, configv1.ClusterVersionSpec{Upstream: r.sandbox.UpdateService(), Channel: channel})
 }
 
 func (r *rehearsal) play(ctx context.Context, releases []*release) (err error) {
@@ -157,16 +166,11 @@ func (r *rehearsal) play(ctx context.Context, releases []*release) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := r.follow(ctx, "Install", first); err != nil || len(releases) == 1 {
+	if err := r.follow(ctx, "Install", first, nil); err != nil || len(releases) == 1 {
 		return err
 	}
 
-	// The image is unsigned, so the request must be forced.
-	next := releases[1]
-	if err := r.sandbox.RequestUpdate(ctx, &configv1.Update{Image: next.image, Force: true}); err != nil {
-		return err
-	}
-	return r.follow(ctx, "Update to", next)
+	return r.follow(ctx, "Update to", releases[1], func(ctx context.Context) error { return r.request(ctx, first, releases[1]) })
 }
 
 // invite tells how to use the sandbox.
@@ -179,7 +183,7 @@ func (r *rehearsal) invite(ctx context.Context, releases []*release) {
 	}
 	commands = append(commands, "oc get clusterversion", "oc get clusteroperators", "oc adm upgrade")
 	if len(releases) > 1 {
-		commands = append(commands, fmt.Sprintf("oc adm upgrade --to-image %s --allow-explicit-upgrade --force  # back to %s", releases[0].image, releases[0].version))
+		commands = append(commands, fmt.Sprintf("oc adm upgrade --to-image %s --allow-explicit-upgrade  # back to %s, which is refused", releases[0].image, releases[0].version))
 	}
 	if r.operator != nil {
 		commands = append(commands, "tail -f "+shellQuote(r.operator.LogFile))

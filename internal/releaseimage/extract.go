@@ -18,7 +18,7 @@ import (
 
 // MaxLayerBytes limits what one layer may expand to, payload or not. The limits
 // of package payload apply to the files that are kept.
-const MaxLayerBytes = 8 << 30
+const MaxLayerBytes = 4 << 30
 
 const (
 	whiteoutPrefix = ".wh."

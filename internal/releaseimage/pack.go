@@ -49,6 +49,10 @@ func packDir(archive *tar.Writer, fsys fs.FS, dir string) error {
 	if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: dir + "/", Mode: 0o755}); err != nil {
 		return err
 	}
+	// This marks the directory as complete, so that a pull need not look in lower layers.
+	if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: path.Join(dir, opaqueWhiteout), Mode: 0o644}); err != nil {
+		return err
+	}
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name())
 		if info, err := fs.Stat(fsys, name); err != nil || !info.Mode().IsRegular() {

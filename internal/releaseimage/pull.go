@@ -2,30 +2,130 @@ package releaseimage
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"cvo.dev/cluster-version-operator/internal/egress"
 )
 
-// Pull fetches an image from its registry and extracts its payload into dir.
-func Pull(ctx context.Context, image, dir string) error {
+const (
+	// stallTimeout is how long a registry may stay silent before the next one is tried.
+	stallTimeout = 20 * time.Second
+	// pullTimeout bounds the pull from one registry, however steadily it trickles.
+	pullTimeout = 15 * time.Minute
+)
+
+// Pull extracts the payload of an image into a new temporary directory, which
+// the caller must remove. It tries each mirror, and then the source. From an
+// index it takes this machine's architecture.
+func Pull(ctx context.Context, image string, access Access) (dir string, err error) {
 	ref, err := name.ParseReference(image)
 	if err != nil {
-		return err
+		return "", err
 	}
-	img, err := remote.Image(ref, remote.WithContext(ctx), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}))
+	locations, err := access.locations(ref)
+	if err != nil {
+		return "", err
+	}
+	var errs []error
+	for _, location := range locations {
+		if dir, err = os.MkdirTemp("", "release-"); err != nil {
+			return "", err
+		}
+		if err = access.pullFrom(ctx, location, dir); err == nil {
+			return dir, nil
+		}
+		errs = append(errs, fmt.Errorf("%s: %w", strings.Split(location, "@")[0], err), os.RemoveAll(dir))
+	}
+	return "", errors.Join(errs...)
+}
+
+func (a Access) pullFrom(ctx context.Context, location, dir string) error {
+	ref, err := name.ParseReference(location)
 	if err != nil {
 		return err
 	}
-	return Extract(img, dir)
+	repository := repositoryOf(ref)
+	if err := a.permit(repository); err != nil {
+		return err
+	}
+	transport, err := a.Egress.Transport(a.CAs[strings.Replace(ref.Context().RegistryStr(), ":", "..", 1)])
+	if err != nil {
+		return err
+	}
+	defer transport.CloseIdleConnections()
+	insecure := inScope(a.Policy.InsecureRegistries, repository)
+	if insecure {
+		transport.TLSClientConfig.InsecureSkipVerify = true
+		if ref, err = name.ParseReference(location, name.Insecure); err != nil {
+			return err
+		}
+	}
+
+	ctx, cancelTimeout := context.WithTimeoutCause(ctx, pullTimeout, fmt.Errorf("the pull took longer than %s", pullTimeout))
+	defer cancelTimeout()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the registry sent nothing for %s", stallTimeout)) })
+	defer watchdog.Stop()
+
+	img, err := remote.Image(ref, remote.WithContext(ctx), remote.WithAuth(a.authenticator(repository)),
+		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}),
+		remote.WithTransport(guardedTransport{next: transport, insecure: insecure, watchdog: watchdog}))
+	if err == nil {
+		err = Extract(img, dir)
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// guardedTransport feeds a watchdog, and keeps credentials off plain HTTP. The
+// library alone would fall back to that for any private address.
+type guardedTransport struct {
+	next     http.RoundTripper
+	insecure bool
+	watchdog *time.Timer
+}
+
+func (t guardedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Scheme != "https" && !t.insecure && !egress.IsLoopback(r.URL.Hostname()) {
+		return nil, errors.New(`plain HTTP needs the registry in insecureRegistries of the Image "cluster"`)
+	}
+	response, err := t.next.RoundTrip(r)
+	if err == nil {
+		t.watchdog.Reset(stallTimeout)
+		response.Body = watchedBody{response.Body, t.watchdog}
+	}
+	return response, err
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	watchdog *time.Timer
+}
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	defer b.watchdog.Reset(stallTimeout)
+	return b.ReadCloser.Read(p)
+}
+
+// Digest returns the digest that a pull spec pins, or "" if it has only a tag.
+func Digest(image string) string {
+	_, digest, _ := strings.Cut(image, "@")
+	return digest
 }
 
 // SameContent reports whether two pull specs are equal or pin the same digest.
-func SameContent(a, b string) bool {
-	_, digestA, pinnedA := strings.Cut(a, "@")
-	_, digestB, pinnedB := strings.Cut(b, "@")
-	return a == b || pinnedA && pinnedB && digestA == digestB
-}
+func SameContent(a, b string) bool { return a == b || Digest(a) != "" && Digest(a) == Digest(b) }

@@ -13,7 +13,7 @@ import (
 
 // Request is a wish to move to a release.
 type Request struct {
-	// Image is never empty.
+	// Image is empty only for a move to multi-architecture whose image is not known yet.
 	Image string
 	// Version, if not empty, is the version that the image must hold.
 	Version string
@@ -21,9 +21,22 @@ type Request struct {
 	Force bool
 }
 
+// Cluster is what the meaning of a spec depends on, beyond the ClusterVersion.
+type Cluster struct {
+	// IsMulti is true if the accepted release is multi-architecture.
+	IsMulti bool
+	// AcceptRisks is the feature gate ClusterUpdateAcceptRisks.
+	AcceptRisks bool
+}
+
+// MovesToMulti reports whether cv asks for the multi-architecture image of the version that it is at.
+func (c Cluster) MovesToMulti(cv *configv1.ClusterVersion) bool {
+	return !c.IsMulti && cv.Spec.DesiredUpdate != nil && cv.Spec.DesiredUpdate.Architecture == configv1.ClusterVersionArchitectureMulti
+}
+
 // From validates cv's spec. It returns the request in it, or nil if there is
 // none or it is invalid. Faults in other fields do not void the request.
-func From(cv *configv1.ClusterVersion) (*Request, field.ErrorList) {
+func From(cv *configv1.ClusterVersion, cluster Cluster) (*Request, field.ErrorList) {
 	var errs field.ErrorList
 	spec := field.NewPath("spec")
 	if _, err := url.Parse(string(cv.Spec.Upstream)); err != nil {
@@ -35,16 +48,32 @@ func From(cv *configv1.ClusterVersion) (*Request, field.ErrorList) {
 	if cv.Spec.DesiredUpdate == nil {
 		return nil, errs
 	}
-	request, err := resolve(cv, spec.Child("desiredUpdate"))
+	request, err := cluster.resolve(cv, spec.Child("desiredUpdate"))
 	if err != nil {
 		errs = append(errs, err)
 	}
 	return request, errs
 }
 
-func resolve(cv *configv1.ClusterVersion, path *field.Path) (*Request, *field.Error) {
+func (c Cluster) resolve(cv *configv1.ClusterVersion, path *field.Path) (*Request, *field.Error) {
 	update := cv.Spec.DesiredUpdate
-	if update.Version == "" && update.Image == "" {
+	switch {
+	case len(update.AcceptRisks) > 0 && !c.AcceptRisks:
+		return nil, field.Forbidden(path.Child("acceptRisks"), "it needs the feature gate ClusterUpdateAcceptRisks")
+	case update.Mode != "":
+		return nil, field.Invalid(path.Child("mode"), update.Mode, "this mode is not supported, and starts no update")
+	case c.MovesToMulti(cv):
+		request := &Request{Version: cv.Status.Desired.Version, Force: update.Force}
+		if i := slices.IndexFunc(cv.Status.AvailableUpdates, func(r configv1.Release) bool { return r.Version == request.Version }); i >= 0 {
+			request.Image = cv.Status.AvailableUpdates[i].Image
+		}
+		return request, nil
+	case update.Architecture != "" && !slices.ContainsFunc(cv.Status.AvailableUpdates, func(r configv1.Release) bool { return r.Version == update.Version }) &&
+		len(cv.Status.History) > 1 && cv.Status.History[0].Version == cv.Status.History[1].Version:
+		return nil, nil // the move has been accepted, and its version never counted
+	case update.Version == "" && update.Image == "" && len(update.AcceptRisks) > 0:
+		return nil, nil
+	case update.Version == "" && update.Image == "":
 		return nil, field.Required(path.Child("version"), "must specify architecture, version, or image")
 	}
 	if _, err := semver.Parse(update.Version); update.Version != "" && err != nil {

@@ -14,7 +14,8 @@ func TestFrom(t *testing.T) {
 	const status = `
 status:
   availableUpdates: [{version: 1.1.0, image: new}, {version: 1.2.0, image: one}, {version: 1.2.0, image: two}]
-  history: [{version: 1.0.0, image: old}]`
+  history: [{version: 1.0.0, image: old}]
+  desired: {version: 1.0.0, image: old}`
 	for spec, want := range map[string]string{
 		`clusterID: 0b1d2a9e-53c1-4c0a-9a53-7d6f3c1e8b42`:      "<nil> []",
 		`clusterID: 0b1d2a9e-53c1-1c0a-9a53-7d6f3c1e8b42`:      "<nil> [spec.clusterID]",
@@ -25,13 +26,16 @@ status:
 		`desiredUpdate: {version: 1.2.0}`:                      "<nil> [spec.desiredUpdate.version]",
 		`desiredUpdate: {version: 9.0.0}`:                      "<nil> [spec.desiredUpdate.version]",
 		`desiredUpdate: {version: latest, image: x}`:           "<nil> [spec.desiredUpdate.version]",
+		`desiredUpdate: {architecture: Multi, version: 1.1.0}`: "&{ 1.0.0 false} []",
+		`desiredUpdate: {image: x, acceptRisks: [{name: r}]}`:  "<nil> [spec.desiredUpdate.acceptRisks]",
+		`desiredUpdate: {image: x, mode: Preflight}`:           "<nil> [spec.desiredUpdate.mode]",
 		`desiredUpdate: {force: true}`:                         "<nil> [spec.desiredUpdate.version]",
 	} {
 		var cv configv1.ClusterVersion
 		if err := yaml.Unmarshal([]byte("spec: {"+spec+"}"+status), &cv); err != nil {
 			t.Fatal(err)
 		}
-		wish, errs := request.From(&cv)
+		wish, errs := request.From(&cv, request.Cluster{})
 		fields := []string{}
 		for _, err := range errs {
 			fields = append(fields, err.Field)

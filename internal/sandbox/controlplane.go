@@ -45,7 +45,7 @@ func (s *Sandbox) startControlPlane(ctx context.Context, opts Options) error {
 	}
 
 	clients, peers := "http://"+net.JoinHostPort(loopback, ports[0]), "http://"+net.JoinHostPort(loopback, ports[1])
-	etcd, err := s.spawn("etcd", []string{
+	etcd, err := s.Spawn("etcd", []string{
 		etcdPath, "--data-dir=" + s.path("etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls=" + clients, "--advertise-client-urls=" + clients,
 		"--listen-peer-urls=" + peers, "--initial-advertise-peer-urls=" + peers, "--initial-cluster=default=" + peers,
@@ -85,7 +85,7 @@ func (s *Sandbox) startControlPlane(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.spawn("kube-controller-manager", []string{
+	_, err = s.Spawn("kube-controller-manager", []string{
 		managerPath, "--kubeconfig=" + s.Kubeconfig, "--secure-port=0", "--leader-elect=false",
 		"--controllers=garbage-collector-controller,namespace-controller,clusterrole-aggregation-controller",
 	}, nil)
@@ -102,7 +102,7 @@ func (s *Sandbox) RestartAPIServer(ctx context.Context) error {
 }
 
 func (s *Sandbox) startAPIServer(ctx context.Context) (err error) {
-	if s.apiServer, err = s.spawn("kube-apiserver", s.apiServerCommand, nil); err != nil {
+	if s.apiServer, err = s.Spawn("kube-apiserver", s.apiServerCommand, nil); err != nil {
 		return err
 	}
 	client, err := rest.HTTPClientFor(s.Config)

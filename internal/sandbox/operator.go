@@ -19,7 +19,11 @@ type Operator struct {
 
 // StartOperator runs the operator as a local process.
 func (s *Sandbox) StartOperator(o Operator) (*Process, error) {
-	args := []string{"start", "--kubeconfig=" + cmp.Or(o.Kubeconfig, s.Kubeconfig), "--release-image=" + o.Image, "--node-name=sandbox", "--listen=", "--v=2"}
+	args := []string{
+		"start", "--kubeconfig=" + cmp.Or(o.Kubeconfig, s.Kubeconfig), "--release-image=" + o.Image, "--node-name=sandbox", "--listen=", "--v=2",
+		// A Service's address is not on loopback, and this machine's own token is not the sandbox's to use.
+		"--use-dns-for-services", "--metrics-token-file=",
+	}
 	env := []string{"PAYLOAD_OVERRIDE=" + o.PayloadDir, "CVO_NAMESPACE=", "CVO_NAME=", "CLUSTER_PROFILE=", "EXCLUDE_MANIFESTS="}
-	return s.spawn("cluster-version-operator", slices.Concat(o.Command, args, o.Args), slices.Concat(env, o.Env))
+	return s.Spawn("cluster-version-operator", slices.Concat(o.Command, args, o.Args), slices.Concat(env, o.Env))
 }

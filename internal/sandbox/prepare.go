@@ -26,6 +26,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/plan"
+	"cvo.dev/cluster-version-operator/internal/request"
 	"cvo.dev/cluster-version-operator/pkg/cvo"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
@@ -78,13 +79,7 @@ func (s *Sandbox) CreateClusterVersion(ctx context.Context, spec configv1.Cluste
 
 // RequestUpdate sets spec.desiredUpdate as oc does. nil clears it.
 func (s *Sandbox) RequestUpdate(ctx context.Context, update *configv1.Update) error {
-	type spec struct {
-		DesiredUpdate *configv1.Update `json:"desiredUpdate"`
-	}
-	if _, err := s.Client.Patch(ctx, ClusterVersionRef, map[string]spec{"spec": {update}}); err != nil {
-		return fmt.Errorf("requesting the update: %w", err)
-	}
-	return nil
+	return request.Submit(ctx, s.Client, metav1.ObjectMeta{Name: ClusterVersionRef.Name}, update)
 }
 
 // Define creates a CRD, unless one of its name exists, and waits until its kind is served.

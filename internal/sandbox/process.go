@@ -26,8 +26,8 @@ type Process struct {
 	err    error // set before exited is closed
 }
 
-// spawn starts a process that ends with the sandbox.
-func (s *Sandbox) spawn(name string, command, env []string) (*Process, error) {
+// Spawn starts a process that ends with the sandbox.
+func (s *Sandbox) Spawn(name string, command, env []string) (*Process, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := &Process{name: name, LogFile: filepath.Join(s.Dir, fmt.Sprintf("%s-%d.log", name, len(s.processes))), exited: make(chan struct{})}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,7 +25,8 @@ type registry struct {
 	serving sync.WaitGroup
 }
 
-func startRegistry(ctx context.Context) (*registry, error) {
+// startRegistry also serves documents, for the paths outside the registry's API.
+func startRegistry(ctx context.Context, documents http.Handler) (*registry, error) {
 	listener, err := listen(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("starting the registry: %w", err)
@@ -35,7 +37,11 @@ func startRegistry(ctx context.Context) (*registry, error) {
 			http.Error(w, "the sandbox reaches no other host", http.StatusBadGateway)
 			return
 		}
-		images.ServeHTTP(w, r)
+		if strings.HasPrefix(r.URL.Path, "/v2") {
+			images.ServeHTTP(w, r)
+		} else {
+			documents.ServeHTTP(w, r)
+		}
 	})
 	r := &registry{host: listener.Addr().String(), server: &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}}
 	r.serving.Go(func() { _ = r.server.Serve(listener) })

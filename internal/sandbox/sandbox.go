@@ -41,7 +41,8 @@ type Sandbox struct {
 	// AuditLog is a file of audit events, if they were asked for.
 	AuditLog string
 
-	registry *registry
+	registry  *registry
+	documents documents
 	// apiServer runs apiServerCommand.
 	apiServer        *Process
 	apiServerCommand []string
@@ -73,7 +74,7 @@ func (s *Sandbox) start(ctx context.Context, opts Options) (err error) {
 	if s.Dir, err = os.MkdirTemp("", "cvo-sandbox-"); err != nil {
 		return err
 	}
-	if s.registry, err = startRegistry(ctx); err != nil {
+	if s.registry, err = startRegistry(ctx, &s.documents); err != nil {
 		return err
 	}
 	return s.startControlPlane(ctx, opts)

@@ -21,6 +21,7 @@ const (
 	RetrievePayload      Step = "RetrievePayload"
 	LoadPayload          Step = "LoadPayload"
 	VerifyPayloadVersion Step = "VerifyPayloadVersion"
+	PreconditionChecks   Step = "PreconditionChecks"
 )
 
 // PayloadLoaded is the reason of a ReleaseAccepted condition that is True.
@@ -43,6 +44,14 @@ func Deferred(version, image string) Condition {
 	return acceptance(configv1.ConditionUnknown, AwaitInstall, "The update to "+describe(version, image)+" starts once the install has completed")
 }
 
+// AwaitingMultiArch says that a move to multi-architecture waits for the update service to name its image.
+func AwaitingMultiArch(version string, conditions []Condition) Condition {
+	if retrieved := Find(conditions, configv1.RetrievedUpdates); retrieved.Reason != "" {
+		return Refused(RetrievePayload, version, "", fmt.Errorf("no multi-architecture image is known: %s", retrieved.Message))
+	}
+	return Retrieving(version, "")
+}
+
 // Refused says that a release failed a step.
 func Refused(step Step, version, image string, err error) Condition {
 	verb := map[Step]string{RetrievePayload: "Retrieving", LoadPayload: "Loading", VerifyPayloadVersion: "Verifying"}[step]
@@ -50,9 +59,14 @@ func Refused(step Step, version, image string, err error) Condition {
 		fmt.Sprintf("%s payload failed %s failure=%s", verb, describe(version, image), progress.Abridge(err.Error(), 8192)))
 }
 
-// IsRefusalOf reports whether c says that a release was refused.
-func IsRefusalOf(c Condition, version, image string) bool {
-	return c.Status == configv1.ConditionFalse && strings.Contains(c.Message, describe(version, image))
+// Blocked says that a release failed its preconditions.
+func Blocked(version, image, summary string) Condition {
+	return acceptance(configv1.ConditionFalse, PreconditionChecks, fmt.Sprintf("Preconditions failed for payload loaded %s: %s", describe(version, image), summary))
+}
+
+// IsRefusalOf reports whether c says that an image was refused.
+func IsRefusalOf(c Condition, image string) bool {
+	return c.Status == configv1.ConditionFalse && strings.Contains(c.Message, fmt.Sprintf(" image=%q", image))
 }
 
 func describe(version, image string) string {

@@ -16,6 +16,8 @@ import (
 
 	"cvo.dev/cluster-version-operator/internal/capability"
 	"cvo.dev/cluster-version-operator/internal/progress"
+	"cvo.dev/cluster-version-operator/internal/releaseimage"
+	"cvo.dev/cluster-version-operator/internal/updategraph"
 )
 
 // Input is what the operator knows beyond the ClusterVersion itself.
@@ -33,6 +35,11 @@ type Input struct {
 	Capabilities capability.State
 	// Invalid lists the faults in the spec.
 	Invalid field.ErrorList
+	// Blockers keep the cluster from moving to another minor version.
+	Blockers Blockers
+	// Advice, unless it is nil, replaces the lists of updates. Judge judges their risks.
+	Advice *updategraph.Advice
+	Judge  updategraph.Judge
 	// Work is nil while the accepted release is not loaded.
 	Work *Work
 }
@@ -73,6 +80,14 @@ func Compute(cv *configv1.ClusterVersion, in Input) (configv1.ClusterVersionStat
 	conditions := conditionList{list: &s.Conditions, now: now}
 	conditions.remove(obsoleteConditions...)
 	conditions.setIfAbsent(Condition{Type: configv1.RetrievedUpdates, Status: configv1.ConditionFalse})
+	if in.Advice != nil {
+		in.Judge.Now = now
+		in.Judge.Publish(in.Advice.Updates, &s)
+		fillGaps(&s.Desired, in.Advice.Updates.Current)
+		if retrieved, known := retrievedUpdates(in.Advice); known {
+			conditions.set(retrieved)
+		}
+	}
 	conditions.set(implicitCapabilities(in.Capabilities.Implicit))
 	conditions.set(in.Acceptance)
 	conditions.set(available(s.History))
@@ -94,7 +109,37 @@ func Compute(cv *configv1.ClusterVersion, in Input) (configv1.ClusterVersionStat
 		conditions.setIfAbsent(view.failing())
 		conditions.setIfAbsent(view.progressing())
 	}
+	if upgradeable := in.Blockers.Upgradeable(s.Conditions); upgradeable.Type != "" {
+		conditions.set(upgradeable)
+	} else {
+		conditions.remove(configv1.OperatorUpgradeable)
+	}
 	return s, view.changesAt
+}
+
+// retrievedUpdates returns that condition, unless the one from before a restart still stands.
+func retrievedUpdates(advice *updategraph.Advice) (c Condition, known bool) {
+	c = Condition{Type: configv1.RetrievedUpdates, Status: configv1.ConditionFalse}
+	switch {
+	case !advice.Tried:
+		return c, advice.RetrievedAt.IsZero()
+	case advice.Failure != nil:
+		c.Reason, c.Message = advice.Failure.Reason, advice.Failure.Message
+	default:
+		c.Status = configv1.ConditionTrue
+	}
+	return c, true
+}
+
+// fillGaps adds to a release what only its node in the update graph says.
+func fillGaps(release *configv1.Release, node configv1.Release) {
+	if !releaseimage.SameContent(release.Image, node.Image) {
+		return
+	}
+	release.URL, release.Architecture = cmp.Or(release.URL, node.URL), cmp.Or(release.Architecture, node.Architecture)
+	if len(release.Channels) == 0 {
+		release.Channels = slices.Clone(node.Channels)
+	}
 }
 
 // Name returns how messages refer to a release.

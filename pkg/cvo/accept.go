@@ -6,108 +6,163 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"time"
+	"sync"
 
-	configv1 "github.com/openshift/api/config/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
 	"cvo.dev/cluster-version-operator/internal/capability"
+	"cvo.dev/cluster-version-operator/internal/egress"
 	"cvo.dev/cluster-version-operator/internal/events"
+	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/releaseimage"
 	"cvo.dev/cluster-version-operator/internal/request"
+	"cvo.dev/cluster-version-operator/internal/signature"
 	"cvo.dev/cluster-version-operator/internal/status"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
-// The methods in this file run in a loader's goroutine. They read only the
-// operator's fields that never change.
+// retrieval is one attempt to get a release. It runs in a loader's goroutine,
+// and reads only those of the operator's fields that never change.
+type retrieval struct {
+	*operator
+	now  snapshot
+	wish request.Request
+	// inMemory need not be read again: the accepted release, or just after a start the operator's own.
+	inMemory *payload.Release
+}
 
-const pullTimeout = 4 * time.Minute
-
-var errUnverifiable = errors.New("verification is not possible")
-
-// accept checks and loads a requested release. inMemory is a release that need
-// not be read again: the accepted one, or just after a start the operator's own.
-func (o *operator) accept(ctx context.Context, now snapshot, wish request.Request, inMemory *payload.Release) outcome {
-	subject := events.Reference(now.cv)
-	var risks string
-	if !o.isOwn(wish.Image) {
-		if !wish.Force {
-			return o.refuse(ctx, now.cv, wish, status.RetrievePayload, fmt.Errorf("The update cannot be verified: %w", errUnverifiable))
+// vet verifies and loads a requested release.
+func (r retrieval) vet(ctx context.Context) outcome {
+	r.events.Normal(events.Reference(r.now.cv), string(status.RetrievePayload), status.Retrieving(r.wish.Version, r.wish.Image).Message)
+	accepted := sync.OnceValues(func() (payload.Selection, error) {
+		release, _, err := r.fetch(ctx, r.now.cv.Status.Desired.Image, func() {})
+		if err != nil {
+			return payload.Selection{}, fmt.Errorf("the current release cannot be loaded: %w", err)
 		}
-		risks = fmt.Sprintf("The release version=%q image=%q cannot be verified, and was accepted because the update is forced: %v",
-			wish.Version, wish.Image, errUnverifiable)
-		o.events.Warning(subject, string(status.RetrievePayload), risks)
+		return release.Select(r.currentFilter()), nil
+	})
+
+	var unverified error
+	if !r.isOwn(r.wish.Image) {
+		if unverified = r.verify(ctx, accepted); unverified != nil && (!r.wish.Force || ctx.Err() != nil) {
+			return r.refuse(ctx, status.RetrievePayload, fmt.Errorf("The update cannot be verified: %w", unverified))
+		}
 	}
-	result := o.load(ctx, now.cv, wish, inMemory)
-	if result.release != nil {
-		result.acceptedRisks, result.implied = risks, o.impliedCapabilities(ctx, now, inMemory, result.release)
+	result := r.load(ctx)
+	if result.release == nil {
+		return result
+	}
+	result.verified, result.implied = unverified == nil && !r.isOwn(r.wish.Image), r.impliedCapabilities(ctx, accepted, result.release)
+	if unverified != nil {
+		result.waived = fmt.Sprintf("The release version=%q image=%q cannot be verified, and was accepted because the update is forced: %v",
+			r.wish.Version, r.wish.Image, unverified)
+		r.events.Warning(events.Reference(r.now.cv), string(status.RetrievePayload), result.waived)
 	}
 	return result
 }
 
+func (r retrieval) currentFilter() payload.Filter {
+	return r.filter(r.now, capability.Resolve(r.now.cv, r.now.gates, r.opts.AlwaysEnable))
+}
+
 func (o *operator) isOwn(image string) bool { return releaseimage.SameContent(image, o.own.Image) }
 
-// load reads a release from the operator's own payload, or else from its registry.
-func (o *operator) load(ctx context.Context, cv *configv1.ClusterVersion, wish request.Request, inMemory *payload.Release) outcome {
-	subject := events.Reference(cv)
-	o.events.Normal(subject, string(status.RetrievePayload), status.Retrieving(wish.Version, wish.Image).Message)
-	release, step, err := o.fetch(ctx, wish.Image, inMemory, func() {
-		o.events.Normal(subject, string(status.LoadPayload), fmt.Sprintf("Loading payload version=%q image=%q", wish.Version, wish.Image))
+// verify checks the signature with the accepted release's keys and the admin's.
+// A source of trust that is broken is left out, and named if the rest do not suffice.
+func (r retrieval) verify(ctx context.Context, accepted func() (payload.Selection, error)) error {
+	var v signature.Verifier
+	digest := releaseimage.Digest(r.wish.Image)
+	selection, errRelease := accepted()
+	if errRelease == nil {
+		v.Release, errRelease = signature.TrustOf(selection)
+	}
+	configMap, errAdmin := kube.Fetch[corev1.ConfigMap](ctx, r.client, r.adminTrustRef())
+	if configMap != nil {
+		v.Admin, errAdmin = signature.ParseTrust(configMap)
+	}
+	var errLocal, errStores, errEgress error
+	v.Local, errLocal = signature.ReadLocal(ctx, r.client, digest)
+	if v.Stores, errStores = signature.ReadStores(ctx, r.client, r.now.cv.Spec.SignatureStores); errStores != nil {
+		v.Stores = []signature.Store{} // the release's stores are still not wanted
+	}
+	if v.Egress, errEgress = egress.Read(ctx, r.client, r.now.settings.Proxy); errEgress != nil {
+		return errEgress
+	}
+
+	good, err := v.Verify(ctx, digest)
+	if err != nil {
+		return errors.Join(err, errRelease, errAdmin, errLocal, errStores)
+	}
+	if err := signature.Remember(ctx, r.client, digest, good); err != nil {
+		klog.FromContext(ctx).V(2).Info("Could not keep the signatures in the cluster", "err", err)
+	}
+	return nil
+}
+
+// load reads the release from the operator's own payload, or else from a registry.
+func (r retrieval) load(ctx context.Context) outcome {
+	release, step, err := r.fetch(ctx, r.wish.Image, func() {
+		r.events.Normal(events.Reference(r.now.cv), string(status.LoadPayload), fmt.Sprintf("Loading payload version=%q image=%q", r.wish.Version, r.wish.Image))
 	})
 	if err != nil {
-		return o.refuse(ctx, cv, wish, step, err)
+		return r.refuse(ctx, step, err)
 	}
-	if !matches(release.Release, wish.Version, wish.Image) {
-		return o.refuse(ctx, cv, wish, status.VerifyPayloadVersion,
-			fmt.Errorf("the release image has version %s, not the expected %s", release.Version, wish.Version))
+	if !matches(release.Release, r.wish.Version, r.wish.Image) {
+		return r.refuse(ctx, status.VerifyPayloadVersion, fmt.Errorf("the release image has version %s, not the expected %s", release.Version, r.wish.Version))
 	}
 	return outcome{release: release}
 }
 
-func (o *operator) fetch(ctx context.Context, image string, inMemory *payload.Release, retrieved func()) (*payload.Release, status.Step, error) {
-	if inMemory != nil && inMemory.Image == image {
+func (r retrieval) fetch(ctx context.Context, image string, retrieved func()) (*payload.Release, status.Step, error) {
+	if r.inMemory.Image == image {
 		retrieved()
-		return inMemory, "", nil
+		return r.inMemory, "", nil
 	}
-	files := o.opts.Payload
-	if !o.isOwn(image) {
-		dir, err := os.MkdirTemp("", "release-")
-		if err == nil {
-			defer os.RemoveAll(dir)
-			ctx, cancel := context.WithTimeout(ctx, pullTimeout)
-			defer cancel()
-			err = releaseimage.Pull(ctx, image, dir)
-		}
+	files := r.opts.Payload
+	if !r.isOwn(image) {
+		dir, err := r.pull(ctx, image)
 		if err != nil {
 			return nil, status.RetrievePayload, fmt.Errorf("Unable to download and prepare the update: %w", err)
 		}
+		defer os.RemoveAll(dir)
 		files = os.DirFS(dir)
 	}
 	retrieved()
-	release, err := o.loadFrom(ctx, files, image)
+	release, err := r.loadFrom(ctx, files, image)
 	return release, status.LoadPayload, err
 }
 
-func (o *operator) refuse(ctx context.Context, cv *configv1.ClusterVersion, wish request.Request, step status.Step, err error) outcome {
+func (r retrieval) pull(ctx context.Context, image string) (dir string, err error) {
+	outside, err := egress.Read(ctx, r.client, r.now.settings.Proxy)
+	if err != nil {
+		return "", err
+	}
+	access, err := releaseimage.ReadAccess(ctx, r.client, outside)
+	if err != nil {
+		return "", err
+	}
+	return releaseimage.Pull(ctx, image, access)
+}
+
+func (r retrieval) refuse(ctx context.Context, step status.Step, err error) outcome {
 	if ctx.Err() == nil {
-		o.events.Warning(events.Reference(cv), string(step)+"Failed", status.Refused(step, wish.Version, wish.Image, err).Message)
+		r.events.Warning(events.Reference(r.now.cv), string(step)+"Failed", status.Refused(step, r.wish.Version, r.wish.Image, err).Message)
 	}
 	return outcome{step: step, err: err}
 }
 
 // impliedCapabilities returns the capabilities that next needs for objects that are managed now.
-func (o *operator) impliedCapabilities(ctx context.Context, now snapshot, inMemory, next *payload.Release) []capability.Name {
-	filter := o.filter(now, capability.Resolve(now.cv, now.gates, o.opts.AlwaysEnable))
-	after := next.Select(filter)
+func (r retrieval) impliedCapabilities(ctx context.Context, accepted func() (payload.Selection, error), next *payload.Release) []capability.Name {
+	after := next.Select(r.currentFilter())
 	if !slices.ContainsFunc(after.Unmanaged, func(m *payload.Manifest) bool { return len(m.Capabilities()) > 0 }) {
 		return nil
 	}
-	previous, _, err := o.fetch(ctx, now.cv.Status.Desired.Image, inMemory, func() {})
+	before, err := accepted()
 	if err != nil {
 		// A release that can no longer be pulled must not keep the cluster from leaving it.
-		klog.FromContext(ctx).Error(err, "Could not load the previous release; no capability is enabled on its account")
+		klog.FromContext(ctx).Error(err, "No capability is enabled on account of the current release")
 		return nil
 	}
-	return capability.Implied(previous.Select(filter), after)
+	return capability.Implied(before, after)
 }

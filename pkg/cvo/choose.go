@@ -2,11 +2,16 @@ package cvo
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/blang/semver/v4"
 	configv1 "github.com/openshift/api/config/v1"
 
 	"cvo.dev/cluster-version-operator/internal/capability"
+	"cvo.dev/cluster-version-operator/internal/plan"
+	"cvo.dev/cluster-version-operator/internal/precondition"
+	"cvo.dev/cluster-version-operator/internal/progress"
 	"cvo.dev/cluster-version-operator/internal/request"
 	"cvo.dev/cluster-version-operator/internal/status"
 	"cvo.dev/cluster-version-operator/pkg/payload"
@@ -23,6 +28,9 @@ type choice struct {
 	verified      bool
 	acceptedRisks string
 	implied       []capability.Name
+	// checked is true if preconditions ran, and findings is what did not stop the request.
+	checked  bool
+	findings precondition.Findings
 }
 
 // choose returns the requested release if it is ready, and else the accepted one.
@@ -34,32 +42,86 @@ func (o *operator) choose(ctx context.Context, now snapshot, wish *request.Reque
 	if wish != nil && matches(accepted, wish.Version, wish.Image) && o.resuming.outcome.step != status.VerifyPayloadVersion {
 		wish = nil
 	}
-	installing := status.LastCompleted(now.cv.Status.History) == nil
-	if wish == nil || installing {
+	if installing := status.LastCompleted(now.cv.Status.History) == nil; wish == nil || wish.Image == "" || installing {
 		o.requested.reset()
 		held := o.hold(ctx, now, accepted)
-		if wish != nil && held.release != nil {
+		switch {
+		case wish == nil || held.release == nil:
+		case installing:
 			held.condition = status.Deferred(wish.Version, wish.Image)
+		default:
+			held.condition = status.AwaitingMultiArch(wish.Version, now.cv.Status.Conditions)
 		}
 		return held
 	}
 
-	inMemory := o.release
-	result := o.requested.poll(ctx, o, *wish, func(ctx context.Context) outcome { return o.accept(ctx, now, *wish, inMemory) })
+	result := o.requested.poll(ctx, o, now, *wish, retrieval.vet)
+	condition := result.condition(now.cv, *wish)
 	if result.release != nil {
-		o.resuming.reset()
-		return choice{
-			identity: result.release.Release, release: result.release, condition: status.Accepted(result.release.Release),
-			verified: result.verified, acceptedRisks: result.acceptedRisks, implied: result.implied,
+		next := o.admit(now, *wish, result)
+		if !next.findings.Blocks() || wish.Force {
+			o.resuming.reset()
+			return next
 		}
+		condition = status.Blocked(result.release.Version, wish.Image, next.findings.String())
 	}
 	held := choice{identity: accepted}
 	// The operator's own payload is about to load. Pulling the old release meanwhile would be wasted.
 	if o.loaded(accepted) != nil || result.err != nil || !o.isOwn(wish.Image) {
 		held = o.hold(ctx, now, accepted)
 	}
-	held.condition = result.condition(now.cv, *wish)
+	held.condition = condition
 	return held
+}
+
+// admit runs the preconditions on a release that is verified and loaded. They run
+// in every round, so a blocked request starts the moment that its obstacle goes.
+func (o *operator) admit(now snapshot, wish request.Request, loaded outcome) choice {
+	release := loaded.release
+	c := choice{identity: release.Release, release: release, condition: status.Accepted(release.Release), verified: loaded.verified, implied: loaded.implied}
+	if o.isOwn(wish.Image) {
+		return c
+	}
+	c.checked, c.findings = true, precondition.Check(now.cv, o.blockers(now).Upgradeable(now.cv.Status.Conditions), release.Version)
+
+	risks := []string{loaded.waived, c.findings.String()}
+	if c.findings.Blocks() {
+		risks[1] = "Forced through blocking failures: " + risks[1]
+	}
+	if names := acceptedRiskNames(now.cv, release.Version); len(names) > 0 {
+		risks = append(risks, "Accepted risks: "+strings.Join(names, ", "))
+	}
+	// A hundred of these must fit in one object.
+	c.acceptedRisks = progress.Abridge(strings.Join(slices.DeleteFunc(risks, func(risk string) bool { return risk == "" }), "\n"), 4096)
+	return c
+}
+
+// acceptedRiskNames returns the risks of the update to a version that the spec accepts by name.
+func acceptedRiskNames(cv *configv1.ClusterVersion, version string) []string {
+	var names []string
+	for _, update := range cv.Status.ConditionalUpdates {
+		for _, accepted := range cv.Spec.DesiredUpdate.AcceptRisks {
+			if update.Release.Version == version && slices.Contains(update.RiskNames, accepted.Name) {
+				names = append(names, accepted.Name)
+			}
+		}
+	}
+	return names
+}
+
+// blockers returns what keeps the cluster from another minor version.
+func (o *operator) blockers(now snapshot) status.Blockers {
+	var report progress.Report
+	if o.worker != nil {
+		report = o.worker.latestReport()
+	}
+	cluster := precondition.Cluster{
+		Version: now.cv.Status.Desired.Version, Overrides: now.cv.Spec.Overrides, Deleting: report.Deleting,
+		Gates: now.adminGates, Acks: now.adminAcks, Operators: now.operators,
+	}
+	// Unfinished deletions are found by a walk that may just have begun.
+	walking := o.worker == nil && o.resuming.outcome.err == nil || o.worker != nil && o.worker.mode() == plan.Reconciling && !report.Idle && !report.Complete
+	return status.Blockers{List: cluster.Blockers(), Partial: walking}
 }
 
 // accepted returns the release that status records. The operator's own stands
@@ -79,7 +141,7 @@ func (o *operator) accepted(cv *configv1.ClusterVersion) configv1.Release {
 func (o *operator) hold(ctx context.Context, now snapshot, accepted configv1.Release) choice {
 	if o.loaded(accepted) == nil {
 		wish := request.Request{Version: accepted.Version, Image: accepted.Image}
-		result := o.resuming.poll(ctx, o, wish, func(ctx context.Context) outcome { return o.load(ctx, now.cv, wish, nil) })
+		result := o.resuming.poll(ctx, o, now, wish, retrieval.load)
 		if result.release == nil {
 			return choice{identity: accepted, condition: result.condition(now.cv, wish)}
 		}

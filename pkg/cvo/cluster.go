@@ -6,51 +6,16 @@ import (
 	"slices"
 
 	configv1 "github.com/openshift/api/config/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
+	corev1 "k8s.io/api/core/v1"
 
 	"cvo.dev/cluster-version-operator/internal/inject"
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/status"
-	"cvo.dev/cluster-version-operator/internal/watch"
 )
 
 // configName is the name of each of OpenShift's configuration objects.
 const configName = "cluster"
-
-// errNotSynced means that a watch has yet to answer. It will say when it has.
-var errNotSynced = errors.New("the cluster's configuration has not been read yet")
-
-// singleton follows one object, and decodes it only when it changes.
-type singleton[T any] struct {
-	source *watch.Source
-	key    types.NamespacedName
-	raw    *kube.Object
-	value  *T
-}
-
-func follow[T any](ctx context.Context, o *operator, resource schema.GroupVersionResource, namespace, name string) *singleton[T] {
-	ref := kube.NewRef(resource, namespace, name)
-	notify := func(types.NamespacedName, *kube.Object) { o.wake() }
-	return &singleton[T]{source: o.watcher.Watch(ctx, ref.Only(true), notify), key: ref.NamespacedName}
-}
-
-// get returns the object, or nil if it or its whole API is absent.
-func (s *singleton[T]) get() (*T, error) {
-	raw, synced := s.source.Get(s.key)
-	if !synced {
-		return nil, errNotSynced
-	}
-	if raw != s.raw {
-		value, err := kube.As[T](raw)
-		if err != nil {
-			return nil, err
-		}
-		s.raw, s.value = raw, value
-	}
-	return s.value, nil
-}
 
 // cluster follows the objects that tell the operator what to do. All but the
 // ClusterVersion are optional.
@@ -60,6 +25,9 @@ type cluster struct {
 	proxy          *singleton[configv1.Proxy]
 	apiServer      *singleton[configv1.APIServer]
 	infrastructure *singleton[configv1.Infrastructure]
+	adminGates     *singleton[corev1.ConfigMap]
+	adminAcks      *singleton[corev1.ConfigMap]
+	operators      *collection[configv1.ClusterOperator]
 	namespace      string
 	// written is the result of the last status write, which the watch may not have yet.
 	written *configv1.ClusterVersion
@@ -72,6 +40,9 @@ func followCluster(ctx context.Context, o *operator) *cluster {
 		proxy:          follow[configv1.Proxy](ctx, o, kinds.Proxies, "", configName),
 		apiServer:      follow[configv1.APIServer](ctx, o, kinds.APIServers, "", configName),
 		infrastructure: follow[configv1.Infrastructure](ctx, o, kinds.Infrastructures, "", configName),
+		adminGates:     follow[corev1.ConfigMap](ctx, o, kinds.ConfigMaps, kinds.ManagedConfigNamespace, "admin-gates"),
+		adminAcks:      follow[corev1.ConfigMap](ctx, o, kinds.ConfigMaps, kinds.ConfigNamespace, "admin-acks"),
+		operators:      followAll[configv1.ClusterOperator](ctx, o, kinds.ClusterOperators),
 		namespace:      o.opts.Namespace,
 	}
 }
@@ -79,10 +50,13 @@ func followCluster(ctx context.Context, o *operator) *cluster {
 // snapshot is the cluster at one moment. Its objects are shared, and read-only.
 type snapshot struct {
 	// cv is nil if there is no ClusterVersion.
-	cv         *configv1.ClusterVersion
-	featureSet configv1.FeatureSet
-	gates      []string
-	settings   inject.Settings
+	cv                    *configv1.ClusterVersion
+	featureSet            configv1.FeatureSet
+	gates                 []string
+	settings              inject.Settings
+	adminGates, adminAcks map[string]string
+	// operators holds every ClusterOperator, in the release or not.
+	operators []*configv1.ClusterOperator
 }
 
 func (c *cluster) snapshot() (snapshot, error) {
@@ -91,7 +65,10 @@ func (c *cluster) snapshot() (snapshot, error) {
 	proxy, errProxy := c.proxy.get()
 	apiServer, errAPIServer := c.apiServer.get()
 	infrastructure, errInfrastructure := c.infrastructure.get()
-	if err := errors.Join(errVersion, errGate, errProxy, errAPIServer, errInfrastructure); err != nil || cv == nil {
+	adminGates, errAdminGates := c.adminGates.get()
+	adminAcks, errAdminAcks := c.adminAcks.get()
+	operators, errOperators := c.operators.list()
+	if err := errors.Join(errVersion, errGate, errProxy, errAPIServer, errInfrastructure, errAdminGates, errAdminAcks, errOperators); err != nil || cv == nil {
 		return snapshot{}, err
 	}
 
@@ -100,9 +77,15 @@ func (c *cluster) snapshot() (snapshot, error) {
 	} else {
 		c.written = nil
 	}
-	s := snapshot{cv: cv, settings: inject.Settings{OperatorNamespace: c.namespace}}
+	s := snapshot{cv: cv, operators: operators, settings: inject.Settings{OperatorNamespace: c.namespace}}
 	if featureGate != nil {
 		s.featureSet, s.gates = featureGate.Spec.FeatureSet, enabledGates(featureGate, cv)
+	}
+	if adminGates != nil {
+		s.adminGates = adminGates.Data
+	}
+	if adminAcks != nil {
+		s.adminAcks = adminAcks.Data
 	}
 	if proxy != nil {
 		s.settings.Proxy = proxy.Status

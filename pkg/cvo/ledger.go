@@ -24,6 +24,8 @@ type verdict struct {
 	problem *progress.Problem
 	// failed tells a failed request from a health check. Each has its own clock.
 	failed bool
+	// deleting is true for a retired object that is not gone yet.
+	deleting bool
 }
 
 // ledger is a sync worker's account of its walk. It does no I/O.
@@ -38,13 +40,15 @@ type ledger struct {
 	// unheard holds the indexes of started steps with no verdict yet.
 	unheard  map[int]bool
 	problems map[payload.ID]verdict
+	// deleting holds the retired objects that are not gone yet, by index.
+	deleting map[int]payload.ID
 }
 
 // newLedger accounts for steps steps. The others of managed manifests are superseded, and so done.
 func newLedger(steps, managed int) *ledger {
 	return &ledger{
 		remaining: steps, done: managed - steps, complete: steps == 0,
-		open: map[int]arrival{}, unheard: map[int]bool{}, problems: map[payload.ID]verdict{},
+		open: map[int]arrival{}, unheard: map[int]bool{}, problems: map[payload.ID]verdict{}, deleting: map[int]payload.ID{},
 	}
 }
 
@@ -78,6 +82,9 @@ func (l *ledger) start() []*plan.Step {
 func (l *ledger) record(v verdict, now time.Time) (completed bool) {
 	id := v.step.ID
 	delete(l.unheard, v.step.Index)
+	if delete(l.deleting, v.step.Index); v.deleting {
+		l.deleting[v.step.Index] = id
+	}
 	if v.problem == nil {
 		delete(l.problems, id)
 	} else {
@@ -113,6 +120,9 @@ func (l *ledger) report() progress.Report {
 	byIndex := func(a, b verdict) int { return cmp.Compare(a.step.Index, b.step.Index) }
 	for _, v := range slices.SortedFunc(maps.Values(l.problems), byIndex) {
 		r.Problems = append(r.Problems, *v.problem)
+	}
+	for _, index := range slices.Sorted(maps.Keys(l.deleting)) {
+		r.Deleting = append(r.Deleting, l.deleting[index])
 	}
 	return r
 }

@@ -15,10 +15,11 @@ import (
 // outcome is the result of loading a release. The zero value means none yet.
 type outcome struct {
 	// release is set on success.
-	release       *payload.Release
-	verified      bool
-	acceptedRisks string
-	implied       []capability.Name
+	release  *payload.Release
+	verified bool
+	// waived is the failure to verify that force excused.
+	waived  string
+	implied []capability.Name
 	// step and err are set on failure.
 	step status.Step
 	err  error
@@ -30,7 +31,7 @@ func (r outcome) condition(cv *configv1.ClusterVersion, wish request.Request) st
 		return status.Refused(r.step, wish.Version, wish.Image, r.err)
 	}
 	// What was refused before a restart stays so until it passes.
-	if shown := status.Find(cv.Status.Conditions, status.ReleaseAccepted); status.IsRefusalOf(shown, wish.Version, wish.Image) {
+	if shown := status.Find(cv.Status.Conditions, status.ReleaseAccepted); status.IsRefusalOf(shown, wish.Image) {
 		return shown
 	}
 	return status.Retrieving(wish.Version, wish.Image)
@@ -43,6 +44,9 @@ type loader struct {
 	outcome  outcome
 	failures int
 	retryAt  time.Time
+	// The last attempt started at this time, and under these circumstances.
+	startedAt     time.Time
+	circumstances circumstances
 
 	// cancel and result are set while an attempt is running.
 	cancel context.CancelFunc
@@ -51,7 +55,7 @@ type loader struct {
 
 // poll returns the last outcome for wish, and runs attempt if one is due. It
 // does not wait: the operator is woken when there is news.
-func (l *loader) poll(ctx context.Context, o *operator, wish request.Request, attempt func(context.Context) outcome) outcome {
+func (l *loader) poll(ctx context.Context, o *operator, now snapshot, wish request.Request, attempt func(retrieval, context.Context) outcome) outcome {
 	if wish != l.wish {
 		l.reset()
 		l.wish = wish
@@ -67,6 +71,10 @@ func (l *loader) poll(ctx context.Context, o *operator, wish request.Request, at
 	default:
 	}
 
+	current := o.circumstances(now)
+	if soon := l.startedAt.Add(time.Second); current != l.circumstances && soon.Before(l.retryAt) {
+		l.retryAt = soon
+	}
 	switch {
 	case l.result != nil || l.outcome.release != nil:
 	case time.Now().Before(l.retryAt):
@@ -74,9 +82,10 @@ func (l *loader) poll(ctx context.Context, o *operator, wish request.Request, at
 	default:
 		ctx, l.cancel = context.WithCancel(ctx)
 		result := make(chan outcome, 1)
-		l.result = result
+		l.result, l.startedAt, l.circumstances = result, time.Now(), current
+		r := retrieval{operator: o, now: now, wish: wish, inMemory: o.release}
 		go func() {
-			result <- attempt(ctx)
+			result <- attempt(r, ctx)
 			o.wake()
 		}()
 	}

@@ -33,6 +33,9 @@ type object struct {
 	// announced is true once dependents have been told that the object is ready.
 	announced bool
 
+	// deleting is true while a retired object is on its way out.
+	deleting bool
+
 	applied   *application
 	contested contest
 }

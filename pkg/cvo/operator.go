@@ -6,7 +6,7 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
@@ -42,6 +42,8 @@ type operator struct {
 	release *payload.Release
 	// resuming loads the accepted release after a restart, and requested the next one.
 	resuming, requested loader
+	obstacles           obstacles
+	advisor             advisor
 	// assignment is what worker applies, or will once status has recorded it.
 	assignment *assignment
 	worker     *syncWorker
@@ -110,6 +112,7 @@ func (o *operator) shutDown(ctx context.Context) {
 	}
 	o.resuming.reset()
 	o.requested.reset()
+	o.advisor.goroutines.Wait()
 }
 
 // reconcile is one round: choose the release, record it, and only then apply it.
@@ -124,18 +127,24 @@ func (o *operator) reconcile(ctx context.Context) error {
 	}
 	o.absent = false
 
-	wish, invalid := request.From(now.cv)
+	wish, invalid := o.readSpec(now)
 	chosen := o.choose(ctx, now, wish)
+	o.watchObstacles(ctx)
 	in := status.Input{
 		Release: chosen.identity, Verified: chosen.verified, AcceptedRisks: chosen.acceptedRisks, Acceptance: chosen.condition,
 		Capabilities: capability.Resolve(now.cv, now.gates, append(chosen.implied, o.opts.AlwaysEnable...)),
 		Invalid:      invalid,
 	}
+	in.Advice, in.Judge = o.advise(ctx, now, chosen.identity)
+	in.Blockers = o.blockers(now)
 	if o.assign(now, chosen.release, in.Capabilities); o.assignment != nil {
 		in.Work = o.work()
 	}
 	if err := o.report(ctx, now.cv, in); err != nil {
 		return err
+	}
+	if chosen.checked {
+		o.announcePreconditions(now.cv, chosen)
 	}
 
 	switch {
@@ -147,7 +156,19 @@ func (o *operator) reconcile(ctx context.Context) error {
 	default:
 		o.worker.useSettings(now.settings)
 	}
-	return nil
+	// After a write, now.cv is out of date, and the watch brings another round.
+	if o.cluster.written != nil {
+		return nil
+	}
+	return o.autoUpdate(ctx, now.cv)
+}
+
+func (o *operator) readSpec(now snapshot) (*request.Request, field.ErrorList) {
+	desired := now.cv.Status.Desired
+	if loaded := o.loaded(desired); loaded != nil {
+		desired = loaded.Release // an older CRD does not keep the architecture
+	}
+	return request.From(now.cv, request.Cluster{IsMulti: isMulti(desired), AcceptRisks: o.acceptsRisks(now)})
 }
 
 func (o *operator) standDown(ctx context.Context) {
@@ -168,71 +189,4 @@ func (o *operator) work() *status.Work {
 		work.Report = o.worker.latestReport()
 	}
 	return work
-}
-
-// report writes status if a write is due. Whatever must be recorded before a
-// release is applied is always due.
-func (o *operator) report(ctx context.Context, cv *configv1.ClusterVersion, in status.Input) error {
-	in.Now = time.Now()
-	next, changesAt := status.Compute(cv, in)
-	o.wakeBy(changesAt)
-	at, needed := o.writer.Due(&cv.Status, &next, in.Work != nil && in.Work.Idle)
-	if !needed || at.After(in.Now) {
-		o.wakeBy(at)
-		return nil
-	}
-
-	written, err := o.writer.Write(ctx, cv, next)
-	if apierrors.IsConflict(err) {
-		// The spec may have changed, and with it the choice of release.
-		if err = o.cluster.refresh(ctx, o.client); err == nil {
-			o.wake()
-			err = errNotSynced
-		}
-	}
-	if err != nil {
-		return err
-	}
-	o.cluster.written = written
-	o.announce(ctx, cv, written)
-	return nil
-}
-
-// announce logs and records what a status write changed.
-func (o *operator) announce(ctx context.Context, before, after *configv1.ClusterVersion) {
-	for _, c := range after.Status.Conditions {
-		old := status.Find(before.Status.Conditions, c.Type)
-		if old.Status == c.Status && old.Message == c.Message {
-			continue
-		}
-		logger := klog.FromContext(ctx)
-		if old.Status == c.Status {
-			logger = logger.V(2)
-		}
-		logger.Info("Condition changed", "type", c.Type, "status", c.Status, "reason", c.Reason, "message", c.Message)
-		if c.Type == status.ReleaseAccepted && c.Status == configv1.ConditionTrue {
-			o.events.Normal(events.Reference(after), c.Reason, c.Message)
-		}
-	}
-}
-
-// writeFinalStatus records how far the stopped worker got. It accepts nothing new.
-func (o *operator) writeFinalStatus(ctx context.Context) error {
-	if err := o.cluster.refresh(ctx, o.client); err != nil {
-		return err
-	}
-	now, err := o.cluster.snapshot()
-	if err != nil || now.cv == nil || o.worker.assignment != o.assignment || !status.IsNewest(now.cv.Status.History, o.assignment.release.Release) {
-		return err
-	}
-	cv := now.cv
-	_, invalid := request.From(cv)
-	next, _ := status.Compute(cv, status.Input{
-		Now: time.Now(), Release: cv.Status.Desired, Acceptance: status.Find(cv.Status.Conditions, status.ReleaseAccepted),
-		Capabilities: capability.Resolve(cv, now.gates, o.opts.AlwaysEnable), Invalid: invalid, Work: o.work(),
-	})
-	if _, needed := o.writer.Due(&cv.Status, &next, true); needed {
-		_, err = o.writer.Write(ctx, cv, next)
-	}
-	return err
 }

@@ -1,67 +1,29 @@
 package cvo
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"sync"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
-	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"cvo.dev/cluster-version-operator/internal/apply"
-	"cvo.dev/cluster-version-operator/internal/capability"
 	"cvo.dev/cluster-version-operator/internal/events"
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/lease"
+	"cvo.dev/cluster-version-operator/internal/signature"
 	"cvo.dev/cluster-version-operator/internal/watch"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
-// The defaults of [Options].
-const (
-	DefaultNamespace = "openshift-cluster-version"
-	DefaultName      = "version"
-)
-
 // auditInterval is the time between the list requests that back up the watches.
 const auditInterval = 15 * time.Second
-
-// Options configures [Run]. Fields may be added, so name those that you set.
-type Options struct {
-	// Config reaches the API server as a cluster admin. It is required.
-	Config *rest.Config
-	// ReleaseImage is the pull spec of the release that the operator came with,
-	// and Payload holds that release's files. Both are required.
-	ReleaseImage string
-	Payload      fs.FS
-
-	// Namespace holds the Lease and the Events. Empty means [DefaultNamespace].
-	Namespace string
-	// Name is that of the ClusterVersion and the Lease. Empty means [DefaultName].
-	Name string
-	// Profile and Exclude choose manifests, as in [payload.Filter].
-	Profile, Exclude string
-	// AlwaysEnable lists capabilities that are on whatever the spec says.
-	AlwaysEnable []configv1.ClusterVersionCapability
-	// Registerer, if set, has the operator's metrics while it holds the Lease.
-	Registerer prometheus.Registerer
-}
-
-func (o *Options) complete() error {
-	o.Namespace, o.Name = cmp.Or(o.Namespace, DefaultNamespace), cmp.Or(o.Name, DefaultName)
-	if o.Config == nil || o.ReleaseImage == "" || o.Payload == nil {
-		return errors.New("the options Config, ReleaseImage and Payload are required")
-	}
-	return capability.Validate(o.AlwaysEnable)
-}
 
 // Run waits for the operator's Lease and then manages the cluster, until ctx
 // ends or the Lease is lost. Both return nil, once all work has stopped and the
@@ -122,6 +84,10 @@ func (o *operator) lead(ctx context.Context) error {
 func (o *operator) loadFrom(ctx context.Context, files fs.FS, image string) (*payload.Release, error) {
 	release, err := payload.Load(files, payload.LoadOptions{Image: image, Profile: o.opts.Profile})
 	if err != nil {
+		return nil, err
+	}
+	// A release whose keys are unusable would leave only force as a way to update from it.
+	if _, err := signature.TrustOf(release.Select(payload.Filter{Profile: o.opts.Profile, Exclude: o.opts.Exclude})); err != nil {
 		return nil, err
 	}
 	for _, warning := range release.Warnings {

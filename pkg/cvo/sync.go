@@ -9,7 +9,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/klog/v2"
 
 	"cvo.dev/cluster-version-operator/internal/apply"
@@ -54,7 +53,7 @@ func (w *syncWorker) sync(ctx context.Context, obj *object, step *plan.Step) (*p
 		if err := t.updateDigest(); err != nil {
 			return nil, err
 		}
-		obj.begun, obj.settings = step, settings
+		obj.begun, obj.settings, obj.deleting = step, settings, false
 	}
 	problem, err := t.converge(ctx)
 	if err == nil && problem == nil && obj.applied != nil {
@@ -249,23 +248,4 @@ func (t turn) expired(ctx context.Context, cached *kube.Object) (bool, error) {
 	// The watch also misses a Job that has only lost its label.
 	live, err := t.client.Get(ctx, t.ref)
 	return err == nil && (live == nil || live.DeletionTimestamp != nil), err
-}
-
-// remove deletes an object that the release has retired. It does not wait for it to go.
-func (w *syncWorker) remove(ctx context.Context, obj *object, step *plan.Step, annotation string) error {
-	if !step.Tombstone() {
-		return invalidManifest(step.Manifest, fmt.Errorf(`%s is %q, and can only be "true"`, payload.DeleteAnnotation, annotation))
-	}
-	if obj.begun != step && w.mode() == plan.Updating {
-		ref, err := w.locate(ctx, step.Manifest)
-		if err == nil {
-			err = w.client.Delete(ctx, ref, "")
-		}
-		if err != nil && !meta.IsNoMatchError(err) {
-			return err
-		}
-		klog.FromContext(ctx).V(2).Info("Deleted the object, if it existed")
-	}
-	obj.begun, obj.applied, obj.digest = step, nil, apply.Digest{}
-	return nil
 }

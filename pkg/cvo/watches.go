@@ -46,7 +46,7 @@ func newWatches(ctx context.Context, watcher *watch.Watcher, enqueue func(*objec
 // scopeFor returns the least that must be watched to hold a manifest.
 func scopeFor(m *payload.Manifest, ref kube.Ref) kube.Scope {
 	kind := m.ID.GroupKind()
-	if m.CreateOnly() {
+	if m.CreateOnly() || m.Tombstone() {
 		// It may have been there before us, and then must not be labelled.
 		return ref.Only(kind == kinds.Job)
 	}

@@ -223,6 +223,7 @@ func (w *syncWorker) process(ctx context.Context, obj *object, step *plan.Step) 
 		return
 	}
 	obj.failing.Store(err != nil)
+	v.deleting = obj.deleting
 	if err == nil {
 		w.queue.Forget(obj)
 	} else {

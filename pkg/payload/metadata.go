@@ -40,17 +40,28 @@ func (r *Release) readMetadata(text []byte) error {
 	}
 	r.Version, r.major, r.Previous = doc.Version, version.Major, doc.Previous
 
-	for _, key := range []string{urlKey, channelsKey, architectureKey} {
-		if value, ok := doc.Metadata[key]; ok {
-			if err := r.setMetadata(key, value); err != nil {
-				r.Warnings = append(r.Warnings, &FileError{File: MetadataFile, Err: fmt.Errorf("ignoring metadata %q: %w", key, err)})
-			}
-		}
+	for _, err := range ReadMetadata(&r.Release, doc.Metadata) {
+		r.Warnings = append(r.Warnings, &FileError{File: MetadataFile, Err: fmt.Errorf("ignoring %w", err)})
 	}
 	return nil
 }
 
-func (r *Release) setMetadata(key string, value any) error {
+// ReadMetadata fills a release's URL, channels and architecture from the
+// metadata of a payload or of a node in an update graph. It returns an error for
+// each value that it could not use.
+func ReadMetadata(release *configv1.Release, metadata map[string]any) []error {
+	var errs []error
+	for _, key := range []string{urlKey, channelsKey, architectureKey} {
+		if value, ok := metadata[key]; ok {
+			if err := setMetadata(release, key, value); err != nil {
+				errs = append(errs, fmt.Errorf("metadata %q: %w", key, err))
+			}
+		}
+	}
+	return errs
+}
+
+func setMetadata(r *configv1.Release, key string, value any) error {
 	text, ok := value.(string)
 	if !ok {
 		return errors.New("it is not a string")

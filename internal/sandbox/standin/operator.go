@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/releaseimage"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
@@ -55,7 +57,7 @@ func operatorsOf(selection payload.Selection) map[string]operator {
 	return operators
 }
 
-func digestOf(image string) string { return image[strings.LastIndexByte(image, '@')+1:] }
+func digestOf(image string) string { return cmp.Or(releaseimage.Digest(image), image) }
 
 // report speaks for a ClusterOperator, once its workload has been at the
 // accepted release for the delay.

@@ -27,6 +27,7 @@ const (
 	ControllerManager Tool = "kube-controller-manager"
 	Kubectl           Tool = "kubectl"
 	OC                Tool = "oc"
+	Prometheus        Tool = "prometheus"
 )
 
 // ErrUnavailable means that a program is missing and there is no way to install it.
@@ -45,6 +46,7 @@ var origins = map[Tool]origin{
 	APIServer:         {conda: "kubernetes-server=1.34", source: "k8s.io/kubernetes/cmd/kube-apiserver"},
 	ControllerManager: {conda: "kubernetes-server=1.34", source: "k8s.io/kubernetes/cmd/kube-controller-manager"},
 	Kubectl:           {conda: "kubernetes-client=1.34"},
+	Prometheus:        {conda: "prometheus"},
 	OC:                {conda: "openshift-cli=4.20"},
 }
 

@@ -1,0 +1,76 @@
+package cvo
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/watch"
+)
+
+// errNotSynced means that a watch has yet to answer. It will say when it has.
+var errNotSynced = errors.New("the cluster's configuration has not been read yet")
+
+// singleton follows one object, and decodes it only when it changes.
+type singleton[T any] struct {
+	source *watch.Source
+	key    types.NamespacedName
+	raw    *kube.Object
+	value  *T
+}
+
+func follow[T any](ctx context.Context, o *operator, resource schema.GroupVersionResource, namespace, name string) *singleton[T] {
+	ref := kube.NewRef(resource, namespace, name)
+	notify := func(types.NamespacedName, *kube.Object) { o.wake() }
+	return &singleton[T]{source: o.watcher.Watch(ctx, ref.Only(true), notify), key: ref.NamespacedName}
+}
+
+// get returns the object, or nil if it or its whole API is absent.
+func (s *singleton[T]) get() (*T, error) {
+	raw, synced := s.source.Get(s.key)
+	if !synced {
+		return nil, errNotSynced
+	}
+	if raw != s.raw {
+		value, err := kube.As[T](raw)
+		if err != nil {
+			return nil, err
+		}
+		s.raw, s.value = raw, value
+	}
+	return s.value, nil
+}
+
+// collection follows every object of a resource, and decodes each only when it changes.
+type collection[T any] struct {
+	source  *watch.Source
+	decoded map[*kube.Object]*T
+}
+
+func followAll[T any](ctx context.Context, o *operator, resource schema.GroupVersionResource) *collection[T] {
+	notify := func(types.NamespacedName, *kube.Object) { o.wake() }
+	return &collection[T]{source: o.watcher.Watch(ctx, kube.Scope{Resource: resource, Whole: true}, notify)}
+}
+
+// list returns the objects in no order.
+func (c *collection[T]) list() ([]*T, error) {
+	if _, synced := c.source.Get(types.NamespacedName{}); !synced {
+		return nil, errNotSynced
+	}
+	var values []*T
+	decoded := map[*kube.Object]*T{}
+	for _, raw := range c.source.List() {
+		value, err := c.decoded[raw], error(nil)
+		if value == nil {
+			if value, err = kube.As[T](raw); err != nil {
+				return nil, err
+			}
+		}
+		values, decoded[raw] = append(values, value), value
+	}
+	c.decoded = decoded
+	return values, nil
+}

@@ -1,0 +1,80 @@
+package cvo
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	configv1 "github.com/openshift/api/config/v1"
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"cvo.dev/cluster-version-operator/internal/capability"
+)
+
+// The defaults of [Options].
+const (
+	DefaultNamespace          = "openshift-cluster-version"
+	DefaultName               = "version"
+	DefaultUpdatePollInterval = 3 * time.Minute
+)
+
+// Options configures [Run]. Fields may be added, so name those that you set.
+type Options struct {
+	// Config reaches the API server as a cluster admin. It is required.
+	Config *rest.Config
+	// ReleaseImage is the pull spec of the release that the operator came with,
+	// and Payload holds that release's files. Both are required.
+	ReleaseImage string
+	Payload      fs.FS
+
+	// Namespace holds the Lease and the Events. Empty means [DefaultNamespace].
+	Namespace string
+	// Name is that of the ClusterVersion and the Lease. Empty means [DefaultName].
+	Name string
+	// Profile and Exclude choose manifests, as in [payload.Filter].
+	Profile, Exclude string
+	// AlwaysEnable lists capabilities that are on whatever the spec says.
+	AlwaysEnable []configv1.ClusterVersionCapability
+
+	// UpdateService, if set, is used in place of the ClusterVersion's spec.upstream.
+	UpdateService string
+	// UpdatePollInterval is the time between requests to the update service, to
+	// within 5%. Zero means [DefaultUpdatePollInterval].
+	UpdatePollInterval time.Duration
+	// AutoUpdate requests the newest recommended update whenever none is in progress.
+	AutoUpdate bool
+	// Prometheus evaluates the risks of conditional updates.
+	Prometheus Prometheus
+	// Hypershift is for a hosted control plane: queries get the cluster's ID, and
+	// risks cannot be accepted by name.
+	Hypershift bool
+
+	// Registerer, if set, has the operator's metrics while it holds the Lease.
+	Registerer prometheus.Registerer
+}
+
+// Prometheus says how to reach a server that evaluates PromQL.
+type Prometheus struct {
+	// URL is the part before /api/v1/query.
+	URL string
+	// CAFile holds more roots to trust, and TokenFile a bearer token. Either may be missing.
+	CAFile, TokenFile string
+	// Service, if it is set and exists, has its cluster IP dialled in place of the
+	// URL's host. A pod on the host's network cannot resolve Service names.
+	Service types.NamespacedName
+}
+
+func (o *Options) complete() error {
+	if o.UpdatePollInterval = cmp.Or(o.UpdatePollInterval, DefaultUpdatePollInterval); o.UpdatePollInterval < 100*time.Millisecond {
+		return fmt.Errorf("the update poll interval is %s, and must be at least 100ms", o.UpdatePollInterval)
+	}
+	o.Namespace, o.Name = cmp.Or(o.Namespace, DefaultNamespace), cmp.Or(o.Name, DefaultName)
+	if o.Config == nil || o.ReleaseImage == "" || o.Payload == nil {
+		return errors.New("the options Config, ReleaseImage and Payload are required")
+	}
+	return capability.Validate(o.AlwaysEnable)
+}

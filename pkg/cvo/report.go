@@ -1,0 +1,93 @@
+package cvo
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	configv1 "github.com/openshift/api/config/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/klog/v2"
+
+	"cvo.dev/cluster-version-operator/internal/capability"
+	"cvo.dev/cluster-version-operator/internal/events"
+	"cvo.dev/cluster-version-operator/internal/status"
+)
+
+// report writes status if a write is due. Whatever must be recorded before a
+// release is applied is always due.
+func (o *operator) report(ctx context.Context, cv *configv1.ClusterVersion, in status.Input) error {
+	in.Now = time.Now()
+	next, changesAt := status.Compute(cv, in)
+	o.wakeBy(changesAt)
+	at, needed := o.writer.Due(&cv.Status, &next, in.Work != nil && in.Work.Idle)
+	if !needed || at.After(in.Now) {
+		o.wakeBy(at)
+		return nil
+	}
+
+	written, err := o.writer.Write(ctx, cv, next)
+	if apierrors.IsConflict(err) {
+		// The spec may have changed, and with it the choice of release.
+		if err = o.cluster.refresh(ctx, o.client); err == nil {
+			o.wake()
+			err = errNotSynced
+		}
+	}
+	if err != nil {
+		return err
+	}
+	o.cluster.written = written
+	o.announce(ctx, cv, written)
+	return nil
+}
+
+// announce logs and records what a status write changed.
+func (o *operator) announce(ctx context.Context, before, after *configv1.ClusterVersion) {
+	for _, c := range after.Status.Conditions {
+		old := status.Find(before.Status.Conditions, c.Type)
+		if old.Status == c.Status && old.Message == c.Message {
+			continue
+		}
+		logger := klog.FromContext(ctx)
+		if old.Status == c.Status {
+			logger = logger.V(2)
+		}
+		logger.Info("Condition changed", "type", c.Type, "status", c.Status, "reason", c.Reason, "message", c.Message)
+		if c.Type == status.ReleaseAccepted && c.Status == configv1.ConditionTrue {
+			o.events.Normal(events.Reference(after), c.Reason, c.Message)
+		}
+		if c.Type == status.ReleaseAccepted && c.Reason == string(status.PreconditionChecks) {
+			o.events.Warning(events.Reference(after), "PreconditionBlock", c.Message)
+		}
+	}
+}
+
+func (o *operator) announcePreconditions(cv *configv1.ClusterVersion, chosen choice) {
+	subject := fmt.Sprintf("payload loaded version=%q image=%q", chosen.identity.Version, chosen.identity.Image)
+	if len(chosen.findings) > 0 {
+		o.events.Warning(events.Reference(cv), "PreconditionWarn", fmt.Sprintf("Precondition warning for %s: %s", subject, chosen.findings))
+	}
+	o.events.Normal(events.Reference(cv), "PreconditionsPassed", "Preconditions passed for "+subject)
+}
+
+// writeFinalStatus records how far the stopped worker got. It accepts nothing new.
+func (o *operator) writeFinalStatus(ctx context.Context) error {
+	if err := o.cluster.refresh(ctx, o.client); err != nil {
+		return err
+	}
+	now, err := o.cluster.snapshot()
+	if err != nil || now.cv == nil || o.worker.assignment != o.assignment || !status.IsNewest(now.cv.Status.History, o.assignment.release.Release) {
+		return err
+	}
+	cv := now.cv
+	_, invalid := o.readSpec(now)
+	next, _ := status.Compute(cv, status.Input{
+		Now: time.Now(), Release: cv.Status.Desired, Acceptance: status.Find(cv.Status.Conditions, status.ReleaseAccepted),
+		Capabilities: capability.Resolve(cv, now.gates, o.opts.AlwaysEnable), Invalid: invalid, Work: o.work(), Blockers: o.blockers(now),
+	})
+	if _, needed := o.writer.Due(&cv.Status, &next, true); needed {
+		_, err = o.writer.Write(ctx, cv, next)
+	}
+	return err
+}
