@@ -87,7 +87,7 @@ func TestRehearseOpenShift(t *testing.T) {
 	r := rehearse(t, "--from", payloadtest.Real(t, "4.19.0"), "--to", to, "--keep")
 	output := r.startUntil("Press Ctrl-C")
 	testbed.ExpectMatch(t, output, "*Supplied kinds that no release defines: OAuthClient.oauth.openshift.io\n*"+
-		"Install 4.19.0 * Completed * 742 manifests*Update to 4.20.0 * Completed * 782 manifests*export KUBECONFIG=*oc adm upgrade*")
+		"Install 4.19.0 * Completed * 742 manifests*Update to 4.20.0 * Completed, verified * 782 manifests*export KUBECONFIG=*oc adm upgrade*")
 
 	_, kubeconfig, _ := strings.Cut(output, "export KUBECONFIG=")
 	config, err := clientcmd.BuildConfigFromFlags("", strings.Fields(kubeconfig)[0])
@@ -119,7 +119,7 @@ func TestRehearseSamplesEndsByItself(t *testing.T) {
 	if err != nil {
 		t.Errorf("exit: %v", err)
 	}
-	testbed.ExpectMatch(t, string(output), "*Cluster version is 1.0.0*Cluster version is 1.1.0*Summary*Completed*Completed*")
+	testbed.ExpectMatch(t, string(output), "*Cluster version is 1.0.0*Cluster version is 1.1.0*Summary*Completed*Completed, verified*")
 	r.expectNothingLeft()
 }
 
