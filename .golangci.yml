@@ -52,6 +52,7 @@ linters:
     thelper:
       tb: {name: false, begin: false}
       test: {begin: false}
+      benchmark: {begin: false}
   exclusions:
     rules:
       # Closing what was only read, and removing temporary files, cannot lose data.

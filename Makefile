@@ -12,11 +12,11 @@ help: ## List the targets.
 
 .PHONY: build
 build: ## Build the commands into bin/.
-	CGO_ENABLED=0 go build -o bin/ ./cmd/...
+	CGO_ENABLED=0 go build -o bin/ ./cmd/... ./examples/...
 
 .PHONY: demo
 demo: build ## Install and update a sample release on a throwaway control plane.
-	bin/cvoctl rehearse --from manifests/sample/1.0.0 --to manifests/sample/1.1.0
+	bin/cvoctl rehearse --from manifests/sample/1.0.0 --to manifests/sample/1.1.0 --run storage-operator=bin/storage-operator
 
 .PHONY: test
 test: ## Run every test, with the race detector.

@@ -8,3 +8,8 @@ import "embed"
 //
 //go:embed *.crd.yaml
 var CRDs embed.FS
+
+// Manifests holds a release's manifests/ at its top, and its bootstrap/.
+//
+//go:embed *.yaml bootstrap
+var Manifests embed.FS

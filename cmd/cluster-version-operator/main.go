@@ -5,6 +5,8 @@ package main
 import (
 	"os"
 
+	_ "golang.org/x/crypto/x509roots/fallback" // a release image with no base has no roots of its own
+
 	"cvo.dev/cluster-version-operator/internal/cli"
 	"cvo.dev/cluster-version-operator/internal/operatorcmd"
 )

@@ -313,7 +313,7 @@ func othersChanges(run runner) {
 }
 
 func droppedFields(run runner) {
-	for variant, suffix := range map[string]string{"": "", " without an apply": unknown} {
+	for variant, suffix := range map[string]string{"": "", ", without an apply": unknown} {
 		run("A4 what a release drops goes"+variant, deployment, func(s *subject) {
 			s.apply(pod("", "nodeSelector: {old: x}, tolerations: [{key: old, operator: Exists}], affinity: {podAffinity: {}}", "args: [a]")+suffix, "label:old=x")
 			s.As("admin").Patch(s.id, podPatch("nodeSelector: {theirs: x}"))

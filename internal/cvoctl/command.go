@@ -16,6 +16,6 @@ func New() *cobra.Command {
 	// A rehearsal runs this same program as its operator, so it needs no second binary.
 	operator := operatorcmd.New()
 	operator.Hidden = true
-	cmd.AddCommand(newRehearse(), operator)
+	cmd.AddCommand(newRelease(), newInstall(), newRehearse(), operator)
 	return cmd
 }

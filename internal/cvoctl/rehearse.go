@@ -46,6 +46,7 @@ Jobs and ClusterOperators. The exit code is 0 only if every release completed.`,
 	flags.StringVar(&opts.From, "from", "", "Payload directory of the release to install. Required.")
 	flags.StringVar(&opts.To, "to", "", "Payload directory of the release to update to.")
 	flags.StringVar(&opts.Profile, "profile", payload.DefaultProfile, "Cluster profile that manifests must be included in.")
+	flags.StringToStringVar(&opts.Programs, "run", nil, "Run a Deployment as a local program, given as NAME=PROGRAM, in place of its operator's stand-in.")
 	flags.BoolVar(&opts.Force, "force", false, "Force the update past its preconditions, as for a downgrade.")
 	flags.BoolVar(&opts.Keep, "keep", false, "Leave the sandbox running until Ctrl-C, and print how to use it.")
 	flags.DurationVar(&opts.Delay, "delay", time.Second, "How long a stand-in operator or Job takes.")

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/plan"
 	"cvo.dev/cluster-version-operator/internal/progress"
 )
@@ -45,6 +46,20 @@ func deployment(mode plan.Mode, step plan.Step, live *appsv1.Deployment) (*progr
 	return rollout(mode, step, wanted, status.Replicas, status.UpdatedReplicas, status.AvailableReplicas), nil
 }
 
+// RolledOut reports whether all of a Deployment's pods are at its spec, and available.
+func RolledOut(deployment *kube.Object) (bool, error) {
+	live, err := kube.As[appsv1.Deployment](deployment)
+	if err != nil {
+		return false, err
+	}
+	status := live.Status
+	return status.ObservedGeneration >= live.Generation && isWhole(ptr.Deref(live.Spec.Replicas, 1), status.Replicas, status.UpdatedReplicas, status.AvailableReplicas), nil
+}
+
+func isWhole(wanted, existing, updated, available int32) bool {
+	return updated >= wanted && available >= wanted && existing <= updated
+}
+
 func daemonSet(mode plan.Mode, step plan.Step, live *appsv1.DaemonSet) (*progress.Problem, error) {
 	status := live.Status
 	if status.ObservedGeneration < live.Generation {
@@ -59,7 +74,7 @@ func unobserved(mode plan.Mode, step plan.Step) *progress.Problem {
 
 func rollout(mode plan.Mode, step plan.Step, wanted, existing, updated, available int32) *progress.Problem {
 	optIn, _ := step.Annotation(WaitForRolloutAnnotation)
-	if optIn != "true" || updated >= wanted && available >= wanted && existing <= updated {
+	if optIn != "true" || isWhole(wanted, existing, updated, available) {
 		return nil
 	}
 	return updating(mode, fmt.Sprintf("%s is rolling out: of %d pods, %d are updated and %d available", step.ID, wanted, updated, available))

@@ -84,13 +84,8 @@ func New(config *rest.Config, key types.NamespacedName, timing Timing, fence *Fe
 func (e *Election) Run(ctx context.Context, watcher *watch.Watcher, work func(context.Context) error) error {
 	electing, stopElecting := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopElecting()
-	changed := make(chan struct{}, 1)
-	source := watcher.Watch(electing, kube.NewRef(kinds.Leases, e.key.Namespace, e.key.Name).Only(true), func(types.NamespacedName, *kube.Object) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})
+	changed := watch.NewSignal()
+	source := watcher.Watch(electing, kube.NewRef(kinds.Leases, e.key.Namespace, e.key.Name).Only(true), changed.Notify)
 
 	klog.FromContext(ctx).Info("Waiting for the lease", "lease", e.key, "identity", e.identity)
 	defer e.release(ctx) // also if it was won just as ctx ended

@@ -18,6 +18,6 @@ func New() *cobra.Command {
 		Short: "Install, update and hold a Kubernetes cluster at one versioned release",
 	}
 	cli.AddLogFlags(cmd)
-	cmd.AddCommand(newStart())
+	cmd.AddCommand(newStart(), newRender(), newImage(), newVersion())
 	return cmd
 }

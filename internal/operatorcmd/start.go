@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 
 	configv1 "github.com/openshift/api/config/v1"
 	"github.com/prometheus/client_golang/prometheus"
@@ -94,7 +95,9 @@ func (o *startOptions) run(ctx context.Context) error {
 	}
 
 	klog.FromContext(ctx).Info("Starting", "releaseImage", o.operator.ReleaseImage, "payload", root, "node", o.nodeName)
-	stopServing, err := o.serving.Start(ctx, config, registry)
+	var ready atomic.Bool
+	opts.OnReady, o.serving.Open = func() { ready.Store(true) }, opts.Hypershift
+	stopServing, err := o.serving.Start(ctx, config, registry, ready.Load)
 	if err != nil {
 		return err
 	}

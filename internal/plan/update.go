@@ -44,5 +44,11 @@ func barrierBetween(a, b *payload.Manifest) bool {
 }
 
 func standsAlone(m *payload.Manifest) bool {
-	return m.RunLevel == "" || m.ID.GroupKind() == kinds.Job && !m.Tombstone()
+	return m.RunLevel == "" || m.ID.GroupKind() == kinds.Job && !m.Tombstone() || IsOperator(m)
+}
+
+// IsOperator reports whether m is the Deployment of the operator itself. In an
+// update nothing runs beside it, because what follows is for its successor.
+func IsOperator(m *payload.Manifest) bool {
+	return m.ID.GroupKind() == kinds.Deployment && m.ID.Name == "cluster-version-operator" && !m.Tombstone()
 }

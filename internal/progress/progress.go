@@ -20,6 +20,8 @@ type Report struct {
 	Complete bool
 	// Idle is true while every manifest that has been reached has had its turn.
 	Idle bool
+	// RunLevels and Operators say when each started and finished. They are empty while reconciling.
+	RunLevels, Operators Spans
 	// Deleting lists, in payload order, the retired objects that are being deleted and are not gone yet.
 	Deleting []payload.ID
 	// Problems is in payload order.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"cvo.dev/cluster-version-operator/internal/updategraph"
+	"cvo.dev/cluster-version-operator/internal/watch"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 type Cache struct {
 	ask    func(context.Context, string) (bool, error)
 	notify func()
-	added  chan struct{}
+	added  watch.Signal
 
 	mu      sync.Mutex
 	answers map[string]answer
@@ -35,7 +36,7 @@ type answer struct {
 
 // NewCache returns a cache that calls notify after each query.
 func NewCache(ask func(context.Context, string) (bool, error), notify func()) *Cache {
-	return &Cache{ask: ask, notify: notify, added: make(chan struct{}, 1)}
+	return &Cache{ask: ask, notify: notify, added: watch.NewSignal()}
 }
 
 // Keep makes queries the set to keep fresh.
@@ -47,10 +48,7 @@ func (c *Cache) Keep(queries []string) {
 		known, ok := c.answers[query]
 		if !ok {
 			known.err = updategraph.ErrPending
-			select {
-			case c.added <- struct{}{}:
-			default:
-			}
+			c.added.Raise()
 		}
 		answers[query] = known
 	}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/sandbox"
@@ -58,13 +57,8 @@ func (r *rehearsal) follow(ctx context.Context, verb string, rel *release, begin
 }
 
 func (r *rehearsal) await(ctx context.Context, watcher *watch.Watcher, rel *release, show func(string)) error {
-	changed := make(chan struct{}, 1)
-	source := watcher.Watch(ctx, sandbox.ClusterVersionRef.Only(true), func(types.NamespacedName, *kube.Object) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})
+	changed := watch.NewSignal()
+	source := watcher.Watch(ctx, sandbox.ClusterVersionRef.Only(true), changed.Notify)
 	var shown view
 	var stuck <-chan time.Time
 	for timeout := time.After(r.Timeout); ; {

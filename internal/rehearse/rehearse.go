@@ -15,8 +15,10 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"cvo.dev/cluster-version-operator/internal/capability"
+	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/sandbox"
 	"cvo.dev/cluster-version-operator/internal/sandbox/standin"
 	"cvo.dev/cluster-version-operator/internal/sandbox/tools"
@@ -39,6 +41,8 @@ type Options struct {
 	Timeout time.Duration
 	// Operator is the command that runs the operator, up to its "start".
 	Operator []string
+	// Programs maps the names of Deployments to local programs that run in place of their stand-ins.
+	Programs map[string]string
 	// Out is where progress goes.
 	Out io.Writer
 }
@@ -81,6 +85,14 @@ func Run(ctx context.Context, opts Options) (err error) {
 	defer standIns.Stop()
 	if err := r.prepare(ctx, releases, standIns); err != nil {
 		return err
+	}
+
+	for name, program := range r.Programs {
+		local, err := r.runLocally(ctx, releases, standIns, name, program)
+		if err != nil {
+			return err
+		}
+		defer local.Stop()
 	}
 
 	err = r.play(ctx, releases)
@@ -156,6 +168,24 @@ func (r *rehearsal) prepare(ctx context.Context, releases []*release, standIns *
 		return err
 	}
 	return r.sandbox.CreateClusterVersion(ctx, configv1.ClusterVersionSpec{Upstream: r.sandbox.UpdateService(), Channel: channel})
+}
+
+// runLocally has a program play the Deployment of a name, and report for its component.
+func (r *rehearsal) runLocally(ctx context.Context, releases []*release, standIns *standin.StandIns, name, program string) (*sandbox.LocalDeployment, error) {
+	path, err := exec.LookPath(program)
+	if err != nil {
+		return nil, err
+	}
+	for _, rel := range releases {
+		for _, m := range rel.selection.Managed {
+			if key := (types.NamespacedName{Namespace: m.ID.Namespace, Name: name}); m.ID.GroupKind() == kinds.Deployment && m.ID.Name == name {
+				fmt.Fprintf(r.Out, "%s runs for real, as %s\n", m.ID, program)
+				standIns.Yield(key)
+				return r.sandbox.RunDeployment(ctx, key, sandbox.Program(path)), nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("no release has a Deployment named %q", name)
 }
 
 func (r *rehearsal) play(ctx context.Context, releases []*release) (err error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	configv1 "github.com/openshift/api/config/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,6 +29,8 @@ type Access struct {
 	Egress egress.Settings
 	// Credentials are by host, or by host and repository prefix.
 	Credentials map[string]authn.AuthConfig
+	// Keychain, if set, has the credentials for the other repositories.
+	Keychain authn.Keychain
 	// DigestMirrors apply to pulls by digest, and TagMirrors to the others.
 	DigestMirrors, TagMirrors []MirrorRule
 	// Policy lists the registries that are insecure, blocked or allowed.
@@ -166,7 +169,7 @@ func (a Access) permit(repository string) error {
 	return nil
 }
 
-func (a Access) authenticator(repository string) authn.Authenticator {
+func (a Access) authenticator(repository string) remote.Option {
 	byScope := map[string]authn.AuthConfig{}
 	for key, config := range a.Credentials {
 		// Old clients wrote a URL, whose path means nothing.
@@ -176,9 +179,12 @@ func (a Access) authenticator(repository string) authn.Authenticator {
 		byScope[strings.Replace(key, name.DefaultRegistry, "docker.io", 1)] = config
 	}
 	if scope, _ := mostSpecific(slices.Collect(maps.Keys(byScope)), repository); scope != "" {
-		return authn.FromConfig(byScope[scope])
+		return remote.WithAuth(authn.FromConfig(byScope[scope]))
 	}
-	return authn.Anonymous
+	if a.Keychain != nil {
+		return remote.WithAuthFromKeychain(a.Keychain)
+	}
+	return remote.WithAuth(authn.Anonymous)
 }
 
 // repositoryOf returns host and repository as people write them in configuration.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -79,7 +80,7 @@ func (a Access) pullFrom(ctx context.Context, location, dir string) error {
 	watchdog := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the registry sent nothing for %s", stallTimeout)) })
 	defer watchdog.Stop()
 
-	img, err := remote.Image(ref, remote.WithContext(ctx), remote.WithAuth(a.authenticator(repository)),
+	img, err := remote.Image(ref, remote.WithContext(ctx), a.authenticator(repository),
 		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}),
 		remote.WithTransport(guardedTransport{next: transport, insecure: insecure, watchdog: watchdog}))
 	if err == nil {
@@ -119,6 +120,19 @@ type watchedBody struct {
 func (b watchedBody) Read(p []byte) (int, error) {
 	defer b.watchdog.Reset(stallTimeout)
 	return b.ReadCloser.Read(p)
+}
+
+// Pin returns an image's pull spec by digest, asking its registry if need be.
+func Pin(ctx context.Context, image string, keychain authn.Keychain) (string, error) {
+	ref, err := name.ParseReference(image)
+	if err != nil || Digest(image) != "" {
+		return image, err
+	}
+	descriptor, err := remote.Get(ref, remote.WithContext(ctx), remote.WithAuthFromKeychain(keychain))
+	if err != nil {
+		return "", err
+	}
+	return ref.Context().Digest(descriptor.Digest.String()).String(), nil
 }
 
 // Digest returns the digest that a pull spec pins, or "" if it has only a tag.

@@ -5,6 +5,10 @@ import (
 	"slices"
 )
 
+// confinement keeps an operator from dialling a Service's address, which is not on
+// loopback, and from using a token that this machine may have.
+var confinement = []string{"--use-dns-for-services", "--metrics-token-file="}
+
 // Operator says how to run the Cluster Version Operator.
 type Operator struct {
 	// Command is the program and any arguments that come before "start".
@@ -19,11 +23,7 @@ type Operator struct {
 
 // StartOperator runs the operator as a local process.
 func (s *Sandbox) StartOperator(o Operator) (*Process, error) {
-	args := []string{
-		"start", "--kubeconfig=" + cmp.Or(o.Kubeconfig, s.Kubeconfig), "--release-image=" + o.Image, "--node-name=sandbox", "--listen=", "--v=2",
-		// A Service's address is not on loopback, and this machine's own token is not the sandbox's to use.
-		"--use-dns-for-services", "--metrics-token-file=",
-	}
+	args := []string{"start", "--kubeconfig=" + cmp.Or(o.Kubeconfig, s.Kubeconfig), "--release-image=" + o.Image, "--node-name=sandbox", "--listen=", "--v=2"}
 	env := []string{"PAYLOAD_OVERRIDE=" + o.PayloadDir, "CVO_NAMESPACE=", "CVO_NAME=", "CLUSTER_PROFILE=", "EXCLUDE_MANIFESTS="}
-	return s.Spawn("cluster-version-operator", slices.Concat(o.Command, args, o.Args), slices.Concat(env, o.Env))
+	return s.Spawn("cluster-version-operator", slices.Concat(o.Command, args, confinement, o.Args), slices.Concat(env, o.Env))
 }

@@ -8,21 +8,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
 	configv1 "github.com/openshift/api/config/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
 	"cvo.dev/cluster-version-operator/install"
+	"cvo.dev/cluster-version-operator/internal/installer"
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/plan"
@@ -59,17 +57,10 @@ func (s *Sandbox) InstallAPIs(ctx context.Context) error {
 
 // CreateClusterVersion creates the ClusterVersion, with a new cluster ID.
 func (s *Sandbox) CreateClusterVersion(ctx context.Context, spec configv1.ClusterVersionSpec) error {
-	spec.ClusterID = configv1.ClusterID(uuid.NewString())
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&spec)
+	cv, err := installer.ClusterVersion(spec)
 	if err != nil {
 		return err
 	}
-	if spec.SignatureStores == nil {
-		delete(fields, "signatureStores") // the type always sends it, and the default CRD lacks it
-	}
-	cv := &unstructured.Unstructured{Object: map[string]any{"spec": fields}}
-	cv.SetGroupVersionKind(kinds.ClusterVersion.WithVersion("v1"))
-	cv.SetName(ClusterVersionRef.Name)
 	// A create would be held for two seconds, because the CRD is new.
 	if _, err := s.Client.Apply(ctx, ClusterVersionRef, cv); err != nil {
 		return fmt.Errorf("creating the ClusterVersion: %w", err)
@@ -108,6 +99,10 @@ func (s *Sandbox) Supply(ctx context.Context, selections ...payload.Selection) (
 	for _, selection := range selections {
 		manifests = append(manifests, selection.Managed...)
 	}
+	manifests = slices.DeleteFunc(manifests, func(m *payload.Manifest) bool {
+		optional, _ := m.Annotation(payload.OptionalAnnotation)
+		return optional == "true"
+	})
 	settled := map[plan.Prerequisite]bool{}
 	for _, m := range manifests {
 		if provided, ok := plan.Provides(m); ok {

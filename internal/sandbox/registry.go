@@ -72,3 +72,6 @@ func (s *Sandbox) Publish(ctx context.Context, files fs.FS) (string, error) {
 	}
 	return ref.String(), nil
 }
+
+// Registry returns the host and port of the sandbox's registry.
+func (s *Sandbox) Registry() string { return s.registry.host }

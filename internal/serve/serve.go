@@ -3,7 +3,6 @@ package serve
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -14,12 +13,10 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"github.com/openshift/library-go/pkg/crypto"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
-	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/klog/v2"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
@@ -32,7 +29,9 @@ type Options struct {
 	// CertFile and KeyFile hold the certificate. Without them it is self-signed.
 	CertFile, KeyFile string
 	MinTLSVersion     string
-	CipherSuites      []string
+	// Open lets anyone read the metrics.
+	Open         bool
+	CipherSuites []string
 }
 
 // AddFlags binds the options to flags.
@@ -44,16 +43,18 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.CipherSuites, "tls-cipher-suites", nil, "Cipher suites to serve TLS 1.2 with, by their IANA names.")
 }
 
-// Start serves /healthz, and /metrics to the callers that cluster allows, until stop is called.
-func (o Options) Start(ctx context.Context, cluster *rest.Config, metrics prometheus.Gatherer) (stop func(), err error) {
+// Start serves until stop is called: /healthz, /readyz once ready is true, and
+// /metrics to the callers that cluster allows.
+func (o Options) Start(ctx context.Context, cluster *rest.Config, metrics prometheus.Gatherer, ready func() bool) (stop func(), err error) {
 	if o.Listen == "" {
 		return func() {}, nil
 	}
-	config, err := o.tlsConfig()
+	client, err := kube.NewClient(cluster, cluster.UserAgent)
 	if err != nil {
 		return nil, err
 	}
-	client, err := kube.NewClient(cluster, cluster.UserAgent)
+	o.followProfile(ctx, client)
+	config, err := o.tlsConfig()
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +63,18 @@ func (o Options) Start(ctx context.Context, cluster *rest.Config, metrics promet
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", guard{client: client, next: promhttp.HandlerFor(metrics, promhttp.HandlerOpts{})})
+	exposition := promhttp.HandlerFor(metrics, promhttp.HandlerOpts{})
+	if !o.Open {
+		exposition = guard{client: client, next: exposition}
+	}
+	mux.Handle("GET /metrics", exposition)
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if ready() {
+			_, _ = io.WriteString(w, "ok\n")
+		} else {
+			http.Error(w, "the payload is not loaded yet", http.StatusServiceUnavailable)
+		}
+	})
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 
 	logger := klog.FromContext(ctx)
@@ -78,38 +90,4 @@ func (o Options) Start(ctx context.Context, cluster *rest.Config, metrics promet
 		}
 	})
 	return func() { _ = server.Close(); serving.Wait() }, nil
-}
-
-func (o Options) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	var err error
-	if o.MinTLSVersion != "" {
-		if config.MinVersion, err = crypto.TLSVersion(o.MinTLSVersion); err != nil {
-			return nil, fmt.Errorf("--tls-min-version: %w", err)
-		}
-	}
-	for _, name := range o.CipherSuites {
-		suite, err := crypto.CipherSuite(name)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-cipher-suites: %w", err)
-		}
-		config.CipherSuites = append(config.CipherSuites, suite)
-	}
-	certificate, err := o.certificate()
-	if err != nil {
-		return nil, fmt.Errorf("--serving-cert-file and --serving-key-file: %w", err)
-	}
-	config.Certificates = []tls.Certificate{certificate}
-	return crypto.SecureTLSConfig(config), nil
-}
-
-func (o Options) certificate() (tls.Certificate, error) {
-	if o.CertFile != "" || o.KeyFile != "" {
-		return tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
-	}
-	cert, key, err := certutil.GenerateSelfSignedCertKey("localhost", []net.IP{net.IPv4(127, 0, 0, 1)}, nil)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	return tls.X509KeyPair(cert, key)
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
@@ -80,4 +81,35 @@ func (k *Key) Sign(image string) ([]byte, error) {
 		return nil, fmt.Errorf("signing %s: %w", image, err)
 	}
 	return signature.Bytes(), nil
+}
+
+// Read reads a private key as gpg exports it, armored or not. passphrase may be empty.
+func Read(content, passphrase []byte) (*Key, error) {
+	read := openpgp.ReadKeyRing
+	if bytes.Contains(content, []byte("-----BEGIN PGP")) {
+		read = openpgp.ReadArmoredKeyRing
+	}
+	entities, err := read(bytes.NewReader(content))
+	if err != nil || len(entities) != 1 || entities[0].PrivateKey == nil {
+		return nil, errors.New("it does not hold exactly one OpenPGP private key; use gpg --export-secret-keys")
+	}
+	entity := entities[0]
+	signing, ok := entity.SigningKey(time.Now())
+	if !ok || signing.PublicKey.Version != 4 || signing.PublicKey.PubKeyAlgo != packet.PubKeyAlgoRSA && signing.PublicKey.PubKeyAlgo != packet.PubKeyAlgoECDSA {
+		return nil, errors.New("it has no valid RSA or ECDSA signing key, and clusters can verify no other")
+	}
+	if entity.DecryptPrivateKeys(passphrase) != nil {
+		return nil, errors.New("its passphrase is missing or wrong")
+	}
+	return &Key{entity: entity}, nil
+}
+
+// Made reports whether a signature is an intact one by this key.
+func (k *Key) Made(signature []byte) bool {
+	message, err := openpgp.ReadMessage(bytes.NewReader(signature), openpgp.EntityList{k.entity}, nil, nil)
+	if err != nil {
+		return false
+	}
+	_, err = io.Copy(io.Discard, message.UnverifiedBody)
+	return err == nil && message.SignedBy != nil && message.SignatureError == nil
 }

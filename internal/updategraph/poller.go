@@ -1,6 +1,7 @@
 package updategraph
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"cvo.dev/cluster-version-operator/internal/egress"
+	"cvo.dev/cluster-version-operator/internal/watch"
 )
 
 const (
@@ -26,6 +28,8 @@ type Advice struct {
 	Updates Updates
 	// RetrievedAt is when Updates was fetched, or zero.
 	RetrievedAt time.Time
+	// FreshAt is when the query was last answered, or else first tried.
+	FreshAt time.Time
 	// Tried is false until the first attempt has ended. Failure is that of the latest, or nil.
 	Tried   bool
 	Failure *Failure
@@ -36,7 +40,7 @@ type Poller struct {
 	interval time.Duration
 	fetch    func(context.Context, Query) (Updates, *Failure)
 	notify   func()
-	changed  chan struct{}
+	changed  watch.Signal
 
 	mu     sync.Mutex
 	advice Advice
@@ -53,7 +57,7 @@ func NewPoller(interval time.Duration, known Advice, outside func(context.Contex
 		}
 		return q.fetch(ctx, settings)
 	}
-	return &Poller{interval: interval, fetch: fetch, notify: notify, changed: make(chan struct{}, 1), advice: known, abort: func() {}}
+	return &Poller{interval: interval, fetch: fetch, notify: notify, changed: watch.NewSignal(), advice: known, abort: func() {}}
 }
 
 // Ask returns the advice for a query. If the query is new, it is sent at once.
@@ -66,13 +70,10 @@ func (p *Poller) Ask(q Query) Advice {
 			p.advice.Updates, p.advice.RetrievedAt = old.Updates, old.RetrievedAt
 		}
 		p.abort()
-		select {
-		case p.changed <- struct{}{}:
-		default:
-		}
+		p.changed.Raise()
 	}
 	if unsendable := q.check(); unsendable != nil {
-		p.advice = Advice{Query: q, Tried: true, Failure: unsendable}
+		p.advice = Advice{Query: q, Tried: true, Failure: unsendable, FreshAt: cmp.Or(p.advice.FreshAt, time.Now())}
 	}
 	return p.advice
 }
@@ -117,10 +118,10 @@ func (p *Poller) poll(ctx context.Context, timeout time.Duration) {
 	switch a := &p.advice; {
 	case ctx.Err() != nil:
 	case failed == nil:
-		*a = Advice{Query: q, Updates: updates, RetrievedAt: time.Now(), Tried: true}
+		*a = Advice{Query: q, Updates: updates, RetrievedAt: time.Now(), FreshAt: time.Now(), Tried: true}
 	case failed.transient() && time.Since(a.RetrievedAt) < keepFor:
-		a.Tried, a.Failure = true, failed
+		a.Tried, a.Failure, a.FreshAt = true, failed, a.RetrievedAt
 	default:
-		*a = Advice{Query: q, Tried: true, Failure: failed}
+		*a = Advice{Query: q, Tried: true, Failure: failed, FreshAt: cmp.Or(a.FreshAt, time.Now())}
 	}
 }

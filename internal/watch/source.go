@@ -27,7 +27,7 @@ type Source struct {
 	watcher *Watcher
 	scope   kube.Scope
 	store   store
-	wake    chan struct{}
+	wake    Signal
 	tried   chan struct{} // closed when the first listing has succeeded or failed
 	once    sync.Once
 
@@ -36,7 +36,7 @@ type Source struct {
 }
 
 func newSource(w *Watcher, scope kube.Scope, notify func(types.NamespacedName, *kube.Object)) *Source {
-	s := &Source{watcher: w, scope: scope, wake: make(chan struct{}, 1), tried: make(chan struct{}), abortAttempt: func() {}}
+	s := &Source{watcher: w, scope: scope, wake: NewSignal(), tried: make(chan struct{}), abortAttempt: func() {}}
 	s.store.notify = func(key types.NamespacedName, last *kube.Object) {
 		s.markTried()
 		notify(key, last)
@@ -59,10 +59,7 @@ func (s *Source) Tried() <-chan struct{} { return s.tried }
 // Wake cuts short the wait for a next attempt. Call it on evidence that the
 // resource is served. It does nothing to a source that is watching.
 func (s *Source) Wake() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	s.wake.Raise()
 }
 
 func (s *Source) relist() {

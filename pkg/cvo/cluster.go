@@ -11,6 +11,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/inject"
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/metrics"
 	"cvo.dev/cluster-version-operator/internal/status"
 )
 
@@ -20,30 +21,33 @@ const configName = "cluster"
 // cluster follows the objects that tell the operator what to do. All but the
 // ClusterVersion are optional.
 type cluster struct {
-	version        *singleton[configv1.ClusterVersion]
-	featureGate    *singleton[configv1.FeatureGate]
-	proxy          *singleton[configv1.Proxy]
-	apiServer      *singleton[configv1.APIServer]
-	infrastructure *singleton[configv1.Infrastructure]
-	adminGates     *singleton[corev1.ConfigMap]
-	adminAcks      *singleton[corev1.ConfigMap]
-	operators      *collection[configv1.ClusterOperator]
-	namespace      string
+	version                         *singleton[configv1.ClusterVersion]
+	featureGate                     *singleton[configv1.FeatureGate]
+	proxy                           *singleton[configv1.Proxy]
+	apiServer                       *singleton[configv1.APIServer]
+	infrastructure                  *singleton[configv1.Infrastructure]
+	adminGates                      *singleton[corev1.ConfigMap]
+	adminAcks                       *singleton[corev1.ConfigMap]
+	operators                       *collection[configv1.ClusterOperator]
+	installer, installerOfManifests *singleton[corev1.ConfigMap]
+	namespace                       string
 	// written is the result of the last status write, which the watch may not have yet.
 	written *configv1.ClusterVersion
 }
 
 func followCluster(ctx context.Context, o *operator) *cluster {
 	return &cluster{
-		version:        follow[configv1.ClusterVersion](ctx, o, kinds.ClusterVersions, "", o.opts.Name),
-		featureGate:    follow[configv1.FeatureGate](ctx, o, kinds.FeatureGates, "", configName),
-		proxy:          follow[configv1.Proxy](ctx, o, kinds.Proxies, "", configName),
-		apiServer:      follow[configv1.APIServer](ctx, o, kinds.APIServers, "", configName),
-		infrastructure: follow[configv1.Infrastructure](ctx, o, kinds.Infrastructures, "", configName),
-		adminGates:     follow[corev1.ConfigMap](ctx, o, kinds.ConfigMaps, kinds.ManagedConfigNamespace, "admin-gates"),
-		adminAcks:      follow[corev1.ConfigMap](ctx, o, kinds.ConfigMaps, kinds.ConfigNamespace, "admin-acks"),
-		operators:      followAll[configv1.ClusterOperator](ctx, o, kinds.ClusterOperators),
-		namespace:      o.opts.Namespace,
+		version:              follow[configv1.ClusterVersion](ctx, o, kinds.ClusterVersions, "", o.opts.Name),
+		featureGate:          follow[configv1.FeatureGate](ctx, o, kinds.FeatureGates, "", configName),
+		proxy:                follow[configv1.Proxy](ctx, o, kinds.Proxies, "", configName),
+		apiServer:            follow[configv1.APIServer](ctx, o, kinds.APIServers, "", configName),
+		infrastructure:       follow[configv1.Infrastructure](ctx, o, kinds.Infrastructures, "", configName),
+		adminGates:           follow[corev1.ConfigMap](ctx, o, kinds.ConfigMaps, kinds.ManagedConfigNamespace, "admin-gates"),
+		adminAcks:            follow[corev1.ConfigMap](ctx, o, kinds.ConfigMaps, kinds.ConfigNamespace, "admin-acks"),
+		operators:            followOperators(ctx, o),
+		installer:            follow[corev1.ConfigMap](ctx, o, kinds.ConfigMaps, kinds.ConfigNamespace, "openshift-install"),
+		installerOfManifests: follow[corev1.ConfigMap](ctx, o, kinds.ConfigMaps, kinds.ConfigNamespace, "openshift-install-manifests"),
+		namespace:            o.opts.Namespace,
 	}
 }
 
@@ -55,6 +59,7 @@ type snapshot struct {
 	gates                 []string
 	settings              inject.Settings
 	adminGates, adminAcks map[string]string
+	installer             metrics.Installer
 	// operators holds every ClusterOperator, in the release or not.
 	operators []*configv1.ClusterOperator
 }
@@ -69,15 +74,18 @@ func (c *cluster) snapshot() (snapshot, error) {
 	adminAcks, errAdminAcks := c.adminAcks.get()
 	operators, errOperators := c.operators.list()
 	if err := errors.Join(errVersion, errGate, errProxy, errAPIServer, errInfrastructure, errAdminGates, errAdminAcks, errOperators); err != nil || cv == nil {
-		return snapshot{}, err
+		return snapshot{operators: operators}, err
 	}
+	// These only label a metric, and are not worth waiting for.
+	installer, _ := c.installer.get()
+	installerOfManifests, _ := c.installerOfManifests.get()
 
 	if c.written != nil && c.written.UID == cv.UID && c.version.raw.OlderThan(c.written.ResourceVersion) {
 		cv = c.written
 	} else {
 		c.written = nil
 	}
-	s := snapshot{cv: cv, operators: operators, settings: inject.Settings{OperatorNamespace: c.namespace}}
+	s := snapshot{cv: cv, operators: operators, installer: installerOf(installer, installerOfManifests), settings: inject.Settings{OperatorNamespace: c.namespace}}
 	if featureGate != nil {
 		s.featureSet, s.gates = featureGate.Spec.FeatureSet, enabledGates(featureGate, cv)
 	}

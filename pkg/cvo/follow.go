@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 
+	configv1 "github.com/openshift/api/config/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/watch"
 )
@@ -50,9 +52,16 @@ type collection[T any] struct {
 	decoded map[*kube.Object]*T
 }
 
-func followAll[T any](ctx context.Context, o *operator, resource schema.GroupVersionResource) *collection[T] {
-	notify := func(types.NamespacedName, *kube.Object) { o.wake() }
-	return &collection[T]{source: o.watcher.Watch(ctx, kube.Scope{Resource: resource, Whole: true}, notify)}
+// followOperators follows the ClusterOperators, and announces their changes.
+func followOperators(ctx context.Context, o *operator) *collection[configv1.ClusterOperator] {
+	t := &transitions{}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.source = o.watcher.Watch(ctx, kube.Scope{Resource: kinds.ClusterOperators, Whole: true}, func(key types.NamespacedName, last *kube.Object) {
+		t.observe(o, key, last)
+		o.wake()
+	})
+	return &collection[configv1.ClusterOperator]{source: t.source}
 }
 
 // list returns the objects in no order.

@@ -42,6 +42,8 @@ type ledger struct {
 	problems map[payload.ID]verdict
 	// deleting holds the retired objects that are not gone yet, by index.
 	deleting map[int]payload.ID
+	// watch is nil while reconciling.
+	watch *stopwatch
 }
 
 // newLedger accounts for steps steps. The others of managed manifests are superseded, and so done.
@@ -73,6 +75,7 @@ func (l *ledger) start() []*plan.Step {
 		}
 		l.open[a.step.Index], l.unheard[a.step.Index] = a, true
 		started = append(started, a.step)
+		l.watch.started(a.step, time.Now())
 		return true
 	})
 	return started
@@ -99,6 +102,7 @@ func (l *ledger) record(v verdict, now time.Time) (completed bool) {
 		delete(l.open, v.step.Index)
 		l.done, l.remaining = l.done+1, l.remaining-1
 		close(a.passed)
+		l.watch.passed(v.step, now)
 	}
 	if l.complete || l.remaining > 0 {
 		return false
@@ -116,6 +120,9 @@ func (l *ledger) report() progress.Report {
 	r := progress.Report{
 		Done: l.done, Walked: l.remaining == 0, Complete: l.complete,
 		Idle: len(l.unheard) == 0 && (l.remaining == 0 || len(l.problems) > 0),
+	}
+	if l.watch != nil {
+		r.RunLevels, r.Operators = maps.Clone(l.watch.levels), maps.Clone(l.watch.operators)
 	}
 	byIndex := func(a, b verdict) int { return cmp.Compare(a.step.Index, b.step.Index) }
 	for _, v := range slices.SortedFunc(maps.Values(l.problems), byIndex) {

@@ -51,6 +51,8 @@ type application struct {
 	// phase is a CRD's, and nudgeAt is when to touch it if it stays half established.
 	phase   health.CRDPhase
 	nudgeAt time.Time
+	// rolledOutAt is when the operator's own Deployment was first seen to have rolled out.
+	rolledOutAt time.Time
 }
 
 // inherit takes over what a stopped worker knew.

@@ -18,6 +18,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/plan"
 	"cvo.dev/cluster-version-operator/internal/request"
 	"cvo.dev/cluster-version-operator/internal/status"
+	"cvo.dev/cluster-version-operator/internal/timeline"
 	"cvo.dev/cluster-version-operator/internal/watch"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
@@ -34,10 +35,11 @@ type operator struct {
 	watcher *watch.Watcher
 	events  *events.Recorder
 	metrics *metrics.Metrics
-	woken   chan struct{}
+	woken   watch.Signal
 
-	cluster *cluster
-	writer  *status.Writer
+	cluster  *cluster
+	writer   *status.Writer
+	timeline *timeline.Store
 	// release is the one loaded last. It is the accepted release, or about to be.
 	release *payload.Release
 	// resuming loads the accepted release after a restart, and requested the next one.
@@ -53,16 +55,16 @@ type operator struct {
 	absent bool
 }
 
-func newOperator(opts Options, client *kube.Client) *operator {
-	return &operator{opts: opts, client: client, metrics: metrics.New(), writer: status.NewWriter(client), woken: make(chan struct{}, 1)}
+func newOperator(opts Options, client *kube.Client, measures *metrics.Metrics) *operator {
+	return &operator{
+		opts: opts, client: client, metrics: measures, woken: watch.NewSignal(),
+		writer: status.NewWriter(client), timeline: timeline.NewStore(client, opts.Namespace, opts.Name),
+	}
 }
 
 // wake asks for another round. Any goroutine may call it.
 func (o *operator) wake() {
-	select {
-	case o.woken <- struct{}{}:
-	default:
-	}
+	o.woken.Raise()
 }
 
 // wakeBy asks for another round no later than at, unless at is zero.
@@ -123,6 +125,7 @@ func (o *operator) reconcile(ctx context.Context) error {
 	}
 	if now.cv == nil || now.cv.DeletionTimestamp != nil {
 		o.standDown(ctx)
+		o.publish(now, status.Input{})
 		return nil
 	}
 	o.absent = false
@@ -140,6 +143,8 @@ func (o *operator) reconcile(ctx context.Context) error {
 	if o.assign(now, chosen.release, in.Capabilities); o.assignment != nil {
 		in.Work = o.work()
 	}
+	o.recordTimeline(ctx, now, in.Work, timelineInterval)
+	o.publish(now, in)
 	if err := o.report(ctx, now.cv, in); err != nil {
 		return err
 	}

@@ -53,6 +53,8 @@ type Options struct {
 	// risks cannot be accepted by name.
 	Hypershift bool
 
+	// OnReady, if set, is called once the payload has loaded and the operator is fit to lead.
+	OnReady func()
 	// Registerer, if set, has the operator's metrics while it holds the Lease.
 	Registerer prometheus.Registerer
 }

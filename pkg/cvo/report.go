@@ -80,6 +80,7 @@ func (o *operator) writeFinalStatus(ctx context.Context) error {
 	if err != nil || now.cv == nil || o.worker.assignment != o.assignment || !status.IsNewest(now.cv.Status.History, o.assignment.release.Release) {
 		return err
 	}
+	o.recordTimeline(ctx, now, o.work(), 0)
 	cv := now.cv
 	_, invalid := o.readSpec(now)
 	next, _ := status.Compute(cv, status.Input{

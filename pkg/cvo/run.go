@@ -17,6 +17,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/lease"
+	"cvo.dev/cluster-version-operator/internal/metrics"
 	"cvo.dev/cluster-version-operator/internal/signature"
 	"cvo.dev/cluster-version-operator/internal/watch"
 	"cvo.dev/cluster-version-operator/pkg/payload"
@@ -39,16 +40,21 @@ func Run(ctx context.Context, opts Options) error {
 	var fence lease.Fence
 	unfenced := opts.Config
 	opts.Config = rest.CopyConfig(unfenced)
+	measures := metrics.New()
+	opts.Config.Wrap(measures.CountRequests)
 	opts.Config.Wrap(fence.Wrap)
 	client, err := kube.NewClient(opts.Config, apply.FieldManager)
 	if err != nil {
 		return err
 	}
-	o := newOperator(opts, client)
+	o := newOperator(opts, client, measures)
 	if o.release, err = o.loadFrom(ctx, opts.Payload, opts.ReleaseImage); err != nil {
 		return fmt.Errorf("loading the payload: %w", err)
 	}
 	o.own = o.release.Release
+	if opts.OnReady != nil {
+		opts.OnReady()
+	}
 
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	o.watcher = watch.NewWatcher(watching, client)
@@ -68,11 +74,10 @@ func (o *operator) lead(ctx context.Context) error {
 		return err
 	}
 	if o.opts.Registerer != nil {
-		unregister, err := o.metrics.Register(o.opts.Registerer)
-		if err != nil {
-			return err
+		if err := o.opts.Registerer.Register(o.metrics); err != nil {
+			return fmt.Errorf("registering metrics: %w", err)
 		}
-		defer unregister()
+		defer o.opts.Registerer.Unregister(o.metrics)
 	}
 	var audit sync.WaitGroup
 	defer audit.Wait()

@@ -46,6 +46,9 @@ func (w *syncWorker) sync(ctx context.Context, obj *object, step *plan.Step) (*p
 	}
 
 	t, err := w.newTurn(ctx, obj, step)
+	if w.excused(ctx, obj, step, err) {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -225,6 +228,8 @@ func (t turn) check(ctx context.Context) (*progress.Problem, error) {
 	}
 	if applied.phase == health.CRDNamesAccepted {
 		err = t.nudge(ctx)
+	} else if problem == nil {
+		problem, err = t.handover()
 	}
 	return cmp.Or(problem, t.contest()), err
 }

@@ -2,6 +2,8 @@ package cvo
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,7 +34,7 @@ type watches struct {
 type feed struct {
 	*watch.Source
 	started time.Time
-	objects sync.Map // types.NamespacedName to *object
+	objects map[types.NamespacedName][]*object // guarded by the mutex of watches
 }
 
 // newWatches returns watches that end with ctx.
@@ -55,34 +57,37 @@ func scopeFor(m *payload.Manifest, ref kube.Ref) kube.Scope {
 
 // follow has obj, which lives at ref, queued on each change.
 func (w *watches) follow(obj *object, m *payload.Manifest, ref kube.Ref) *feed {
-	scope := scopeFor(m, ref)
+	return w.subscribe(obj, scopeFor(m, ref), ref.NamespacedName)
+}
+
+// subscribe has obj queued on each change of the object at key in scope.
+func (w *watches) subscribe(obj *object, scope kube.Scope, key types.NamespacedName) *feed {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	f := w.feeds[scope]
 	if f == nil {
-		f = &feed{started: time.Now()}
+		f = &feed{started: time.Now(), objects: map[types.NamespacedName][]*object{}}
 		f.Source = w.start(scope, func(key types.NamespacedName, last *kube.Object) { w.changed(f, key, last) })
 		w.feeds[scope] = f
 	}
-	f.objects.Store(ref.NamespacedName, obj)
+	if !slices.Contains(f.objects[key], obj) {
+		f.objects[key] = append(f.objects[key], obj)
+	}
 	return f
 }
 
 func (w *watches) changed(f *feed, key types.NamespacedName, last *kube.Object) {
-	notify := func(_, value any) bool {
-		if obj, ok := value.(*object); ok {
-			if last != nil && last.Whole() {
-				obj.lastSeen.Store(last)
-			}
-			w.enqueue(obj)
-		}
-		return true
-	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	affected := f.objects[key]
 	if last == nil {
-		f.objects.Range(notify)
-	} else {
-		value, _ := f.objects.Load(key)
-		notify(key, value)
+		affected = slices.Concat(slices.Collect(maps.Values(f.objects))...)
+	}
+	for _, obj := range affected {
+		if last != nil && last.Whole() {
+			obj.lastSeen.Store(last)
+		}
+		w.enqueue(obj)
 	}
 }
 

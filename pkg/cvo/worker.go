@@ -35,10 +35,12 @@ const (
 // syncWorker applies one assignment and then holds it, until it is stopped.
 type syncWorker struct {
 	assignment *assignment
-	client     *kube.Client
-	events     *events.Recorder
-	metrics    *metrics.Metrics
-	watches    *watches
+	// isOwnRelease is true if the release is the one that this operator came with.
+	isOwnRelease bool
+	client       *kube.Client
+	events       *events.Recorder
+	metrics      *metrics.Metrics
+	watches      *watches
 	// objects and dependents are not changed once the worker has started.
 	objects    map[payload.ID]*object
 	dependents map[plan.Prerequisite][]*object
@@ -64,9 +66,10 @@ type syncWorker struct {
 func startSyncWorker(ctx context.Context, o *operator, settings inject.Settings, previous *syncWorker) *syncWorker {
 	a := o.assignment
 	w := &syncWorker{
-		assignment: a, client: o.client, events: o.events, metrics: o.metrics, notify: o.wake,
+		assignment: a, isOwnRelease: o.isOwn(a.release.Image), client: o.client, events: o.events, metrics: o.metrics, notify: o.wake,
 		objects: map[payload.ID]*object{}, dependents: map[plan.Prerequisite][]*object{}, operators: plan.Operators(a.selection.Managed),
-		queue:   workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[*object](50*time.Millisecond, 15*time.Second)),
+		queue: workqueue.NewTypedRateLimitingQueueWithConfig(workqueue.NewTypedItemExponentialFailureRateLimiter[*object](50*time.Millisecond, 15*time.Second),
+			workqueue.TypedRateLimitingQueueConfig[*object]{Name: "objects", MetricsProvider: o.metrics.Queue()}),
 		retries: make(chan struct{}, retryConcurrency), arrivals: make(chan arrival), verdicts: make(chan verdict),
 	}
 	ctx, w.cancel = context.WithCancel(ctx)
@@ -89,7 +92,11 @@ func startSyncWorker(ctx context.Context, o *operator, settings inject.Settings,
 	}
 
 	steps := plan.New(a.mode, a.selection.Managed)
-	w.goroutines.Go(func() { w.keepLedger(ctx, newLedger(steps.Len(), len(a.selection.Managed))) })
+	l := newLedger(steps.Len(), len(a.selection.Managed))
+	if a.mode != plan.Reconciling {
+		l.watch = newStopwatch(steps, w.operators)
+	}
+	w.goroutines.Go(func() { w.keepLedger(ctx, l) })
 	// The walk fails only by being cancelled, and the ledger then never completes.
 	w.goroutines.Go(func() { _ = steps.Run(ctx, 0, w.await) })
 	for range concurrency {
@@ -233,6 +240,9 @@ func (w *syncWorker) process(ctx context.Context, obj *object, step *plan.Step) 
 		v.problem, v.failed = progress.FromError(step.ID, step.Index+1, w.assignment.selection.Len(), err), true
 		logger.V(2).Info("Could not apply the object; trying again", "err", err)
 		w.queue.AddRateLimited(obj)
+	}
+	if v.problem != nil {
+		w.metrics.SyncFailed(w.assignment.release.Version)
 	}
 	select {
 	case w.verdicts <- v:

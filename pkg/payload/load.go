@@ -25,6 +25,8 @@ const (
 	MaxFiles      = 100_000
 )
 
+const bootstrapDir = "bootstrap"
+
 var errFileTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB", MaxFileBytes>>20)
 
 // LoadOptions holds what a payload cannot know about itself.
@@ -33,6 +35,8 @@ type LoadOptions struct {
 	Image string
 	// Profile is what templates see as .ClusterProfile. Empty means [DefaultProfile].
 	Profile string
+	// Bootstrap also loads the templates in bootstrap/, if there is such a directory.
+	Bootstrap bool
 }
 
 // Load reads the payload at the root of fsys. A fault in any file rejects the
@@ -50,7 +54,11 @@ func Load(fsys fs.FS, opts LoadOptions) (*Release, error) {
 	if err := readWith(fsys, ImageReferencesFile, r.readImageReferences); err != nil {
 		return nil, err
 	}
-	files, err := r.manifestFiles(fsys)
+	dirs := []string{OperatorDir, ReleaseDir}
+	if _, err := fs.Stat(fsys, bootstrapDir); opts.Bootstrap && err == nil {
+		dirs = append(dirs, bootstrapDir)
+	}
+	files, err := r.manifestFiles(fsys, dirs)
 	if err != nil {
 		return nil, err
 	}
@@ -66,8 +74,12 @@ func Load(fsys fs.FS, opts LoadOptions) (*Release, error) {
 		})
 	}
 	errs := []error{group.Wait()}
-	for _, result := range results {
-		r.Manifests = append(r.Manifests, result.manifests...)
+	for i, result := range results {
+		if path.Dir(files[i]) == bootstrapDir {
+			r.Bootstrap = append(r.Bootstrap, result.manifests...)
+		} else {
+			r.Manifests = append(r.Manifests, result.manifests...)
+		}
 		errs = append(errs, result.err)
 		if result.skipped != nil {
 			r.Warnings = append(r.Warnings, result.skipped)
@@ -80,10 +92,10 @@ func Load(fsys fs.FS, opts LoadOptions) (*Release, error) {
 }
 
 // manifestFiles lists the files to load, in payload order.
-func (r *Release) manifestFiles(fsys fs.FS) ([]string, error) {
+func (r *Release) manifestFiles(fsys fs.FS, dirs []string) ([]string, error) {
 	var files []string
 	var total int64
-	for _, dir := range []string{OperatorDir, ReleaseDir} {
+	for _, dir := range dirs {
 		entries, err := fs.ReadDir(fsys, dir)
 		if err != nil {
 			return nil, fileError(dir, err)
@@ -121,21 +133,21 @@ type loadedFile struct {
 }
 
 func loadFile(fsys fs.FS, file string, values templateValues) loadedFile {
-	text, err := readText(fsys, file)
+	text, err := ReadText(fsys, file)
 	if err != nil {
 		return loadedFile{err: fileError(file, err)}
 	}
-	if path.Dir(file) == OperatorDir {
+	if path.Dir(file) != ReleaseDir {
 		if text, err = render(file, text, values); err != nil {
 			return loadedFile{skipped: fileError(file, fmt.Errorf("skipping the file: %w", err))}
 		}
 	}
-	manifests, err := parse(file, text)
+	manifests, err := Parse(file, text)
 	return loadedFile{manifests: manifests, err: err}
 }
 
 func readWith(fsys fs.FS, file string, use func([]byte) error) error {
-	text, err := readText(fsys, file)
+	text, err := ReadText(fsys, file)
 	if err == nil {
 		err = use(text)
 	}
@@ -145,8 +157,8 @@ func readWith(fsys fs.FS, file string, use func([]byte) error) error {
 	return nil
 }
 
-// readText returns a file as UTF-8, following its byte-order mark if it has one.
-func readText(fsys fs.FS, file string) ([]byte, error) {
+// ReadText returns a file of at most [MaxFileBytes] as UTF-8, following its byte-order mark if it has one.
+func ReadText(fsys fs.FS, file string) ([]byte, error) {
 	f, err := fsys.Open(file)
 	if err != nil {
 		return nil, err

@@ -24,6 +24,9 @@ const (
 	CreateOnlyAnnotation = "release.openshift.io/create-only"
 	// DeleteAnnotation, which must be "true", has an update delete the object.
 	DeleteAnnotation = "release.openshift.io/delete"
+	// OptionalAnnotation, when "true", has the object applied only while the
+	// cluster has the CRD of its kind.
+	OptionalAnnotation = "cvo.dev/optional"
 )
 
 // ID is the identity of an object, whatever its API version.

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// parse reads the objects of one YAML or JSON file.
-func parse(file string, text []byte) ([]*Manifest, error) {
+// Parse reads the objects of one YAML or JSON file, whose text is UTF-8. An error is a [*FileError].
+func Parse(file string, text []byte) ([]*Manifest, error) {
 	var manifests []*Manifest
 	seen := map[ID]int{}
 	for _, doc := range splitDocuments(text) {

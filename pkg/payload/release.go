@@ -38,6 +38,8 @@ type Release struct {
 	// Manifests holds every object for every profile and feature set, in
 	// payload order. [Release.Select] narrows them down.
 	Manifests []*Manifest
+	// Bootstrap holds what an installer runs before the cluster exists, if [LoadOptions] asked for it.
+	Bootstrap []*Manifest
 	// Warnings lists the faults that did not stop the load.
 	Warnings []*FileError
 

@@ -39,7 +39,7 @@ func roundTrip(c *testbed.Cluster) {
 var probe = configMap("probe", "probe")
 
 func isObjectWrite(r testbed.Request) bool {
-	return r.IsWrite() && !r.IsLease() && !r.IsEvent() && !strings.HasSuffix(r.Path, "/probe") && !strings.HasSuffix(r.Path, "reviews")
+	return r.IsWrite() && !r.IsLease() && !r.IsEvent() && !strings.HasSuffix(r.Path, "-timeline") && !strings.HasSuffix(r.Path, "/probe") && !strings.HasSuffix(r.Path, "reviews")
 }
 
 func TestDriftIsRepairedAndAttributed(t *testing.T) {

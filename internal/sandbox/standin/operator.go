@@ -68,6 +68,7 @@ func (s *StandIns) report(ctx context.Context, ref kube.Ref, obj *kube.Object, b
 	}
 	s.mu.Lock()
 	o, known := s.releases[digestOf(accepted)][ref.Name]
+	known = known && !slices.Contains(s.yielded, o.host.NamespacedName)
 	s.mu.Unlock()
 	if !known || !s.deployed(o) || !s.elapsed(ref, accepted) {
 		return nil

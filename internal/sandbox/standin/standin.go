@@ -56,6 +56,8 @@ type StandIns struct {
 	behaviors map[subject]Behavior
 	// releases holds each known release's operators, by the digest of its image.
 	releases map[string]map[string]operator
+	// yielded holds the workloads that report for themselves.
+	yielded []types.NamespacedName
 	// clocks holds when each subject was first seen to have its present work to do.
 	clocks map[kube.Ref]clock
 }
@@ -116,6 +118,13 @@ func (s *StandIns) Set(resource schema.GroupVersionResource, name string, behavi
 	defer s.mu.Unlock()
 	s.behaviors[subject{resource, name}] = behavior
 	s.queue.Add(kube.Ref{Resource: resource})
+}
+
+// Yield stops reporting for the operators that a workload hosts, because it runs for real.
+func (s *StandIns) Yield(workload types.NamespacedName) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.yielded = append(s.yielded, workload)
 }
 
 func (s *StandIns) serve(ctx context.Context) {

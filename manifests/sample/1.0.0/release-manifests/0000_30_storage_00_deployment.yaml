@@ -12,6 +12,7 @@ spec:
     metadata:
       labels: {app: storage-operator}
     spec:
+      serviceAccountName: storage-operator
       containers:
       - name: main
         image: registry.example.com/sample/storage-operator:1.0.0
