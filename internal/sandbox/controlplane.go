@@ -92,12 +92,12 @@ func (s *Sandbox) startControlPlane(ctx context.Context, opts Options) error {
 	return err
 }
 
-// KillAPIServer ends the API server as a crash would.
-func (s *Sandbox) KillAPIServer() { s.apiServer.Kill() }
+// APIServer returns the API server's process.
+func (s *Sandbox) APIServer() *Process { return s.apiServer }
 
 // RestartAPIServer kills the API server and starts it again on the same port and data.
 func (s *Sandbox) RestartAPIServer(ctx context.Context) error {
-	s.KillAPIServer()
+	s.apiServer.Kill()
 	return s.startAPIServer(ctx)
 }
 

@@ -73,7 +73,7 @@ func (b Bed) RewriteWhileDown(key, old, replacement string) {
 			value = bytes.Replace(revision.JSON, []byte(old), []byte(replacement), 1)
 		}
 	}
-	b.KillAPIServer()
+	b.APIServer().Kill()
 	_, done := b.callEtcd("kv/put", map[string][]byte{"key": []byte("/registry/" + key), "value": value})
 	done()
 	Must(b.T, b.RestartAPIServer(b.T.Context()))

@@ -79,13 +79,17 @@ func prepare(c *testbed.Cluster, dirs ...string) []testbed.Release {
 	return releases
 }
 
+// built has the real program run, at its default verbosity.
+func built(o *sandbox.Operator) {
+	o.Command, o.Args = []string{filepath.Join(payloadtest.Root(), "bin", "cluster-version-operator")}, []string{"--v=0"}
+}
+
 // start runs the built operator on a release, and returns once that is Completed.
 func start(c *testbed.Cluster, r testbed.Release) (*sandbox.Process, time.Duration) {
-	binary := filepath.Join(payloadtest.Root(), "bin", "cluster-version-operator")
 	completed := watchForCompletion(c, r)
 	runtime.GC()
 	started := time.Now()
-	p := c.Run(r, func(o *sandbox.Operator) { o.Command, o.Args = []string{binary}, []string{"--v=0"} })
+	p := c.Run(r, built)
 	select {
 	case <-completed:
 	case <-p.Exited():
@@ -145,6 +149,12 @@ func BenchmarkOpenShift(b *testing.B) {
 
 	peak := peakMiB(b, p)
 	report("Peak resident memory on 4.20.0", "139 MiB", "<= 130 MiB", peak <= 130, "%.0f MiB (%.0f MiB installing 4.19.0)", peak, installPeak)
+
+	since = time.Now()
+	testbed.Must(b, p.Terminate())
+	testbed.AwaitLog(b, c.Run(releases[1], built), "Applying the release")
+	took = time.Since(since)
+	report("Handover on 4.20.0, from SIGTERM until a new process applies", "not measured", "< 5 s", took < 5*time.Second, "%.1f s", took.Seconds())
 }
 
 func BenchmarkCriticalPath(b *testing.B) {
@@ -169,18 +179,23 @@ func BenchmarkScale(b *testing.B) {
 		objects int
 		took    time.Duration
 		peak    float64
+		// operator and server are CPU seconds.
+		operator, server float64
 	}
 	costs := map[int]cost{}
 	for _, copies := range []int{1, 10} {
 		b.Run(fmt.Sprint(copies), func(b *testing.B) {
 			c := newCluster(b, time.Second)
 			r := prepare(c, multiply(b, payloadtest.Real(b, "4.20.0"), copies))[0]
+			before := cpuSeconds(b, c.APIServer())
 			p, took := start(c, r)
-			costs[copies] = cost{len(r.Selection.Managed), took, peakMiB(b, p)}
+			costs[copies] = cost{len(r.Selection.Managed), took, peakMiB(b, p), cpuSeconds(b, p), cpuSeconds(b, c.APIServer()) - before}
 		})
 	}
 	small, large := costs[1], costs[10]
 	slower, larger := ratio(large.took, small.took), large.peak/small.peak
 	report(fmt.Sprintf("Install of %d objects against %d", large.objects, small.objects), "not measured", "time and memory <= 12 x", slower <= 12 && larger <= 12,
 		"%.0f s, %.1f x; %.0f MiB, %.1f x", large.took.Seconds(), slower, large.peak, larger)
+	report("  CPU time in that: the operator; the API server", "", "", false,
+		"%.0f s, %.1f x; %.0f s, %.1f x", large.operator, large.operator/small.operator, large.server, large.server/small.server)
 }

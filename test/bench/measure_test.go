@@ -6,13 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"regexp"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
+	"github.com/prometheus/procfs"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -70,11 +69,20 @@ func operatorTraffic(c *testbed.Cluster, since time.Time) traffic {
 
 // peakMiB returns the highest resident memory that a process has had.
 func peakMiB(b *testing.B, p *sandbox.Process) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	process, err := procfs.NewProc(p.PID())
 	testbed.Must(b, err)
-	kib, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]), 64)
+	status, err := process.NewStatus()
 	testbed.Must(b, err)
-	return kib / 1024
+	return float64(status.VmHWM) / (1 << 20)
+}
+
+// cpuSeconds returns the user and system time that a process has used.
+func cpuSeconds(b *testing.B, p *sandbox.Process) float64 {
+	process, err := procfs.NewProc(p.PID())
+	testbed.Must(b, err)
+	stat, err := process.Stat()
+	testbed.Must(b, err)
+	return stat.CPUTime()
 }
 
 // slowestRepairs edits and then deletes one object of each kind, and returns the longest times to their repair.

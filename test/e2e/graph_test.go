@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -252,16 +250,7 @@ func TestMoveToMultiArchitecture(t *testing.T) {
 
 func TestRisksAreJudgedByARealPrometheus(t *testing.T) {
 	c := techPreviewCluster(t)
-	ports, err := sandbox.FreePorts(t.Context(), 1)
-	testbed.Must(t, err)
-	config := filepath.Join(c.Dir, "prometheus.yaml")
-	testbed.Must(t, os.WriteFile(config, nil, 0o600))
-	prometheus, err := c.Spawn("prometheus", []string{
-		testbed.Tool(t, tools.Prometheus), "--config.file=" + config, "--storage.tsdb.path=" + filepath.Join(c.Dir, "tsdb"), "--web.listen-address=127.0.0.1:" + ports[0],
-	}, nil)
-	testbed.Must(t, err)
-	testbed.AwaitLog(t, prometheus, "Server is ready")
-
+	prometheus := startPrometheus(c, "")
 	releases := []testbed.Release{signed(c, "1.0.0")}
 	var edges []updategraph.ConditionalEdges
 	for i, query := range []string{`vector(0)`, `count(absent(no_such{label="a&b+c"}))`, `no_such_metric`, `vector(2)`, `1 +`} {
@@ -271,7 +260,7 @@ func TestRisksAreJudgedByARealPrometheus(t *testing.T) {
 	g := graphOf(releases...)
 	g.ConditionalEdges = edges
 	subscribe(c, g)
-	c.Install(releases[0], args("--metrics-url=http://127.0.0.1:"+ports[0]))
+	c.Install(releases[0], args("--metrics-url="+prometheus))
 
 	const unknown = " Unknown EvaluationFailed,"
 	c.Await(testbed.ClusterVersion, offered+": "+conditional, "1.0.1: 1.0.5"+unknown+"1.0.4"+unknown+"1.0.3"+unknown+"1.0.2 False Risk2,1.0.1 True NotExposedToRisks,")

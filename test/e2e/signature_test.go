@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
@@ -107,25 +108,35 @@ func TestTamperedImageIsRefusedDespiteItsSignature(t *testing.T) {
 	c.ExpectHistory("1.0.0 Completed")
 }
 
-// This is also the disconnected case: a mirror, a signature in a ConfigMap, and no store.
-func TestRotatedKeyFromGPGNeedsNoForce(t *testing.T) {
+// newGPG returns a way to run the real gpg, with a new RSA key.
+func newGPG(t *testing.T) func(input []byte, args ...string) []byte {
 	if _, err := exec.LookPath("gpg"); err != nil {
 		payloadtest.Unavailable(t, err)
 	}
-	c := newCluster(t)
 	home, err := os.MkdirTemp("", "gpg") //nolint:usetesting // The agent's socket needs a short path.
 	testbed.Must(t, err)
-	defer os.RemoveAll(home)
 	run := func(input []byte, program string, args ...string) []byte {
-		cmd := exec.CommandContext(t.Context(), program, append([]string{"--homedir", home}, args...)...)
+		cmd := exec.CommandContext(context.WithoutCancel(t.Context()), program, append([]string{"--homedir", home}, args...)...)
 		cmd.Stdin = bytes.NewReader(input)
 		output, err := cmd.Output()
 		testbed.Must(t, err)
 		return output
 	}
-	defer run(nil, "gpgconf", "--kill", "gpg-agent")
-	run(nil, "gpg", "--batch", "--passphrase=", "--quick-generate-key", "Release Team", "rsa2048", "sign")
+	t.Cleanup(func() {
+		run(nil, "gpgconf", "--kill", "gpg-agent")
+		_ = os.RemoveAll(home) // the agent is removing its sockets at the same time
+	})
+	gpg := func(input []byte, args ...string) []byte {
+		return run(input, "gpg", append([]string{"--batch"}, args...)...)
+	}
+	gpg(nil, "--passphrase=", "--quick-generate-key", "Release key", "rsa2048", "sign")
+	return gpg
+}
 
+// This is also the disconnected case: a mirror, a signature in a ConfigMap, and no store.
+func TestRotatedKeyFromGPGNeedsNoForce(t *testing.T) {
+	c := newCluster(t)
+	gpg := newGPG(t)
 	b := c.Release("1.1.0", twoLevels("1.1.0"))
 	mirror, digest, _ := strings.Cut(b.Image, "@")
 	b.Image = "source.invalid/release@" + digest
@@ -138,9 +149,9 @@ func TestRotatedKeyFromGPGNeedsNoForce(t *testing.T) {
 	admin := c.As("admin")
 	admin.Create(doc("v1 Namespace openshift-config-managed", ""))
 	admin.Create(doc("v1 ConfigMap openshift-config-managed/release", fmt.Sprintf("binaryData: {%s-1: %s}",
-		strings.Replace(digest, ":", "-", 1), base64.StdEncoding.EncodeToString(run(claim, "gpg", "--batch", "--sign"))), "label:release.openshift.io/verification-signatures="))
+		strings.Replace(digest, ":", "-", 1), base64.StdEncoding.EncodeToString(gpg(claim, "--sign"))), "label:release.openshift.io/verification-signatures="))
 	c.AwaitCondition(status.ReleaseAccepted, "False RetrievePayload: *by other keys*")
-	admin.Create(doc("v1 ConfigMap openshift-cluster-version/trusted-release-keys", fmt.Sprintf("data: {verifier-public-key-new: %q}", run(nil, "gpg", "--armor", "--export"))))
+	admin.Create(doc("v1 ConfigMap openshift-cluster-version/trusted-release-keys", fmt.Sprintf("data: {verifier-public-key-new: %q}", gpg(nil, "--armor", "--export"))))
 	c.AwaitCondition(status.ReleaseAccepted, "False RetrievePayload: *Unable to download and prepare the update: source.invalid/release: *")
 
 	testbed.Must(t, c.Define(t.Context(), sandbox.OpenCRD(configv1.GroupVersion.WithKind("ImageDigestMirrorSet"), false)))
