@@ -213,7 +213,7 @@ func (r *rehearsal) invite(ctx context.Context, releases []*release) {
 	}
 	commands = append(commands, "oc get clusterversion", "oc get clusteroperators", "oc adm upgrade")
 	if len(releases) > 1 {
-		commands = append(commands, fmt.Sprintf("oc adm upgrade --to-image %s --allow-explicit-upgrade  # back to %s, which is refused", releases[0].image, releases[0].version))
+		commands = append(commands, fmt.Sprintf("oc adm upgrade --to-image %s --allow-explicit-upgrade  # back to %s", releases[0].image, releases[0].version))
 	}
 	if r.operator != nil {
 		commands = append(commands, "tail -f "+shellQuote(r.operator.LogFile))
