@@ -5,6 +5,7 @@ package capability
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -21,6 +22,28 @@ var gatedBy = map[Name][]string{
 	configv1.ClusterVersionCapabilityCompatibilityRequirements: {"ClusterAPIMachineManagement", "CRDCompatibilityRequirementOperator"},
 }
 
+// ImpliedAnnotation lists, on the ClusterVersion, the capabilities that updates
+// have enabled. Status cannot hold one that is newer than the installed CRD.
+const ImpliedAnnotation = "cvo.dev/implied-capabilities"
+
+// Recorded returns the capabilities in cv's [ImpliedAnnotation].
+func Recorded(cv *configv1.ClusterVersion) []Name {
+	var names []Name
+	for name := range strings.FieldsFuncSeq(cv.Annotations[ImpliedAnnotation], func(r rune) bool { return r == ',' }) {
+		names = append(names, Name(name))
+	}
+	return names
+}
+
+// Record returns the value of [ImpliedAnnotation] with implied added.
+func Record(cv *configv1.ClusterVersion, implied []Name) string {
+	var names []string
+	for _, name := range sets.List(sets.New(implied...).Insert(Recorded(cv)...)) {
+		names = append(names, string(name))
+	}
+	return strings.Join(names, ",")
+}
+
 // State is a cluster's capabilities. Every list is sorted.
 type State struct {
 	configv1.ClusterVersionCapabilitiesStatus
@@ -28,7 +51,7 @@ type State struct {
 	Implicit []Name
 }
 
-// Resolve enables what the spec asks for, what status has enabled already, and extra.
+// Resolve enables what the spec asks for, what is enabled already, and extra.
 func Resolve(cv *configv1.ClusterVersion, gates []string, extra []Name) State {
 	known := sets.New(configv1.KnownClusterVersionCapabilities...)
 	for name, needed := range gatedBy {
@@ -45,7 +68,7 @@ func Resolve(cv *configv1.ClusterVersion, gates []string, extra []Name) State {
 		}
 	}
 	requested.Insert(configv1.ClusterVersionCapabilitySets[baseline]...)
-	enabled := requested.Union(sets.New(extra...)).Intersection(known).Insert(cv.Status.Capabilities.EnabledCapabilities...)
+	enabled := requested.Union(sets.New(extra...)).Intersection(known).Insert(cv.Status.Capabilities.EnabledCapabilities...).Insert(Recorded(cv)...)
 
 	var state State
 	// What runs already stays managed, even if its gate goes off.

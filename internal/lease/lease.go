@@ -89,12 +89,13 @@ func (e *Election) Run(ctx context.Context, watcher *watch.Watcher, work func(co
 
 	klog.FromContext(ctx).Info("Waiting for the lease", "lease", e.key, "identity", e.identity)
 	defer e.release(ctx) // also if it was won just as ctx ended
-	for {
+	// The wait grows, so that a slow API server still gets to answer a campaign.
+	for patience := 2 * time.Second; ; patience = min(2*patience, 3*requestTimeout) {
 		c, err := e.campaign(electing)
 		if err != nil {
 			return err
 		}
-		won := e.await(ctx, c, source, changed)
+		won := e.await(ctx, c, source, changed, patience)
 		if won {
 			err = e.lead(ctx, c, source, changed, work)
 		}
@@ -139,9 +140,9 @@ func (e *Election) campaign(ctx context.Context) (*campaign, error) {
 
 // await returns true when the campaign is won. It returns false when ctx ends,
 // or when a new campaign would win sooner than this one's next attempt.
-func (e *Election) await(ctx context.Context, c *campaign, source *watch.Source, changed <-chan struct{}) bool {
+func (e *Election) await(ctx context.Context, c *campaign, source *watch.Source, changed <-chan struct{}, patience time.Duration) bool {
 	// An attempt can fail, or its answer be lost, without the Lease changing again.
-	recheck := time.NewTicker(2 * time.Second)
+	recheck := time.NewTicker(patience)
 	defer recheck.Stop()
 	for taken := false; ; {
 		if holder, known := e.holder(source); known && holder != "" && holder != e.identity {

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"cvo.dev/cluster-version-operator/internal/egress"
 )
@@ -105,11 +106,17 @@ func (t guardedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, errors.New(`plain HTTP needs the registry in insecureRegistries of the Image "cluster"`)
 	}
 	response, err := t.next.RoundTrip(r)
-	if err == nil {
-		t.watchdog.Reset(stallTimeout)
-		response.Body = watchedBody{response.Body, t.watchdog}
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	// For this type the library believes the registry's digest header instead of
+	// hashing, so anything could pass for a member of a signed index.
+	if types.MediaType(response.Header.Get("Content-Type")) == types.DockerManifestSchema1Signed {
+		return nil, errors.Join(errors.New("the registry sent a schema 1 manifest, whose digest cannot be checked"), response.Body.Close())
+	}
+	t.watchdog.Reset(stallTimeout)
+	response.Body = watchedBody{response.Body, t.watchdog}
+	return response, nil
 }
 
 type watchedBody struct {

@@ -117,6 +117,15 @@ func TestPull(t *testing.T) {
 		t.Fatal(err)
 	}
 	release := "/org/release@" + must(ours.Digest()).String()
+	substituting, _ := serve(false, func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasSuffix(r.URL.Path, "/manifests/"+must(ours.Digest()).String()) {
+			images.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/vnd.docker.distribution.manifest.v1+prettyjws")
+		w.Header().Set("Docker-Content-Digest", must(ours.Digest()).String())
+		_, _ = w.Write(must(other.RawManifest()))
+	})
 	mirrors := func(hosts ...string) Access {
 		return Access{DigestMirrors: []MirrorRule{{Source: "source.invalid", Mirrors: hosts, Policy: configv1.NeverContactSource}}}
 	}
@@ -135,6 +144,7 @@ func TestPull(t *testing.T) {
 		"F1 wrong credentials": {locked + release, login("hunter3"), "UNAUTHORIZED: who are you"},
 		"F2 cut short":         {cut + release, Access{}, "layer sha256:"},
 		"F2 tampered":          {tampered + release, Access{}, "checksum"},
+		"F2 a swapped member":  {substituting + "/org/release@" + must(index.Digest()).String(), Access{}, "schema 1"},
 		"F5 only a mirror":     {"source.invalid" + release, mirrors(tampered, locked, plain), ""},
 		"F3 a mirror hangs":    {"source.invalid" + release, mirrors(hanging, plain), ""},
 		"an unknown CA":        {private + release, Access{}, "certificate"},

@@ -63,12 +63,7 @@ func (s Store) fetch(ctx context.Context, outside egress.Settings, digest string
 
 func read(ctx context.Context, transport http.RoundTripper, location *url.URL) ([]byte, error) {
 	if location.Scheme == "file" {
-		file, err := os.Open(location.Path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		return egress.ReadAll(file, maxSignatureBytes)
+		return readFile(ctx, location.Path)
 	}
 
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, location.String(), http.NoBody)
@@ -87,4 +82,24 @@ func read(ctx context.Context, transport http.RoundTripper, location *url.URL) (
 		return nil, fs.ErrNotExist
 	}
 	return nil, fmt.Errorf("it answered %s", response.Status)
+}
+
+// readFile gives up when ctx ends. A read from a hung mount cannot be interrupted, so it is left behind.
+func readFile(ctx context.Context, path string) ([]byte, error) {
+	var content []byte
+	done := make(chan error, 1)
+	go func() {
+		file, err := os.Open(path)
+		if err == nil {
+			defer file.Close()
+			content, err = egress.ReadAll(file, maxSignatureBytes)
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return content, err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }

@@ -25,7 +25,7 @@ import (
 )
 
 // Patience bounds a wait. It is far above what any takes, so that a busy machine fails no test.
-const Patience = 2 * time.Minute
+const Patience = 5 * time.Minute
 
 // Bed is a sandbox that fails its test on any error. Objects are named as
 // "<apiVersion> <kind> [<namespace>/]<name>".

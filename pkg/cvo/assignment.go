@@ -58,6 +58,9 @@ func (o *operator) assign(now snapshot, release *payload.Release, capabilities c
 		(gainsComponents(release, current.filter, next.filter) || current.mode == plan.Updating && !o.work().Complete) {
 		next.mode = plan.Updating
 	}
+	if current == nil && next.mode == plan.Reconciling && wasGainingComponents(now.cv, release, next.filter) {
+		next.mode = plan.Updating
+	}
 	o.assignment = next
 }
 
@@ -70,6 +73,15 @@ func modeFor(cv *configv1.ClusterVersion, release *payload.Release) plan.Mode {
 		return plan.Reconciling
 	}
 	return plan.Updating
+}
+
+// wasGainingComponents reports, at a start, whether new components were coming up
+// when the last process ended, or have been asked for since.
+func wasGainingComponents(cv *configv1.ClusterVersion, release *payload.Release, filter payload.Filter) bool {
+	recorded := filter
+	recorded.Capabilities = &cv.Status.Capabilities
+	return status.Find(cv.Status.Conditions, configv1.OperatorProgressing).Status == configv1.ConditionTrue ||
+		cv.Status.ObservedGeneration != cv.Generation && gainsComponents(release, recorded, filter)
 }
 
 // gainsComponents reports whether after selects manifests that before did not,

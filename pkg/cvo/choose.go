@@ -59,11 +59,18 @@ func (o *operator) choose(ctx context.Context, now snapshot, wish *request.Reque
 	condition := result.condition(now.cv, *wish)
 	if result.release != nil {
 		next := o.admit(now, *wish, result)
-		if !next.findings.Blocks() || wish.Force {
+		switch {
+		case next.findings.Blocks() && !wish.Force:
+			o.requested.stale = true
+			condition = status.Blocked(result.release.Version, wish.Image, next.findings.String())
+		case o.requested.stale:
+			// While it was blocked, a key may have been withdrawn or an override lifted.
+			o.requested.reset()
+			o.wake()
+		default:
 			o.resuming.reset()
 			return next
 		}
-		condition = status.Blocked(result.release.Version, wish.Image, next.findings.String())
 	}
 	held := choice{identity: accepted}
 	// The operator's own payload is about to load. Pulling the old release meanwhile would be wasted.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"cvo.dev/cluster-version-operator/internal/plan"
 	"cvo.dev/cluster-version-operator/internal/progress"
 )
@@ -68,7 +66,7 @@ func (t turn) catchUpWithSchema(ctx context.Context) (*progress.Problem, error) 
 const (
 	// establishLag is a little more than a highly available control plane takes to establish a CRD.
 	establishLag = 6 * time.Second
-	// nudgeAnnotation has no meaning, and goes with the next apply.
+	// nudgeAnnotation has no meaning. It is set, and removed again.
 	nudgeAnnotation = "cvo.dev/nudged"
 )
 
@@ -78,17 +76,20 @@ const (
 // k8s.io/apiextensions-apiserver.
 func (t turn) nudge(ctx context.Context) error {
 	applied := t.obj.applied
-	if applied.nudgeAt.IsZero() {
-		applied.nudgeAt = time.Now().Add(establishLag)
+	// While other CRDs advance, the server is only working through its queue.
+	if next := t.crdAdvancedAt.Load().Add(establishLag); next.After(applied.nudgeAt) {
+		applied.nudgeAt = next
 	}
 	if wait := time.Until(applied.nudgeAt); wait > 0 {
 		t.queue.AddAfter(t.obj, wait)
 		return nil
 	}
-	patch := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{nudgeAnnotation: time.Now().Format(time.RFC3339)}}}
-	_, err := t.client.Patch(ctx, t.ref, patch)
-	if err == nil {
-		applied.nudgeAt = time.Now().Add(time.Minute)
+	for _, value := range []*string{new(time.Now().Format(time.RFC3339)), nil} {
+		patch := map[string]any{"metadata": map[string]any{"annotations": map[string]*string{nudgeAnnotation: value}}}
+		if _, err := t.client.Patch(ctx, t.ref, patch); err != nil {
+			return err
+		}
 	}
-	return err
+	applied.nudgeAt = time.Now().Add(time.Minute)
+	return nil
 }

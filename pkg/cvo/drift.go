@@ -60,7 +60,8 @@ func (t turn) repair(ctx context.Context, live *kube.Object, found *apply.Receip
 	contested := &t.obj.contested
 	if wait := time.Until(contested.nextRepair()); wait > 0 {
 		t.queue.AddAfter(t.obj, wait)
-		return t.contest(), nil
+		// A fight holds nothing back, and so must not hide a problem that does.
+		return t.check(ctx)
 	}
 	problem, err := t.apply(ctx, live)
 	if err != nil || found != nil && found.Matches(t.obj.applied.receipt) {

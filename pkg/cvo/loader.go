@@ -40,8 +40,10 @@ func (r outcome) condition(cv *configv1.ClusterVersion, wish request.Request) st
 // loader loads one release in the background, and tries again after a failure.
 // The zero value is idle. Only the operator's goroutine uses it.
 type loader struct {
-	wish     request.Request
-	outcome  outcome
+	wish    request.Request
+	outcome outcome
+	// stale is true if a successful outcome has had to wait, and must be checked again.
+	stale    bool
 	failures int
 	retryAt  time.Time
 	// The last attempt started at this time, and under these circumstances.

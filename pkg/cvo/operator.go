@@ -6,12 +6,14 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
 	"cvo.dev/cluster-version-operator/internal/capability"
 	"cvo.dev/cluster-version-operator/internal/events"
+	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/lease"
 	"cvo.dev/cluster-version-operator/internal/metrics"
@@ -133,9 +135,12 @@ func (o *operator) reconcile(ctx context.Context) error {
 	wish, invalid := o.readSpec(now)
 	chosen := o.choose(ctx, now, wish)
 	o.watchObstacles(ctx)
+	if recorded := capability.Record(now.cv, chosen.implied); len(chosen.implied) > 0 && recorded != now.cv.Annotations[capability.ImpliedAnnotation] {
+		return o.annotate(ctx, now.cv, capability.ImpliedAnnotation, recorded) // and the watch brings the next round
+	}
 	in := status.Input{
 		Release: chosen.identity, Verified: chosen.verified, AcceptedRisks: chosen.acceptedRisks, Acceptance: chosen.condition,
-		Capabilities: capability.Resolve(now.cv, now.gates, append(chosen.implied, o.opts.AlwaysEnable...)),
+		Capabilities: capability.Resolve(now.cv, now.gates, o.opts.AlwaysEnable),
 		Invalid:      invalid,
 	}
 	in.Advice, in.Judge = o.advise(ctx, now, chosen.identity)
@@ -166,6 +171,12 @@ func (o *operator) reconcile(ctx context.Context) error {
 		return nil
 	}
 	return o.autoUpdate(ctx, now.cv)
+}
+
+func (o *operator) annotate(ctx context.Context, cv *configv1.ClusterVersion, key, value string) error {
+	patch := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ResourceVersion: cv.ResourceVersion, Annotations: map[string]string{key: value}}}
+	_, err := o.client.Patch(ctx, kube.NewRef(kinds.ClusterVersions, "", cv.Name), patch)
+	return err
 }
 
 func (o *operator) readSpec(now snapshot) (*request.Request, field.ErrorList) {

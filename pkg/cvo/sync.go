@@ -196,7 +196,10 @@ func (t turn) observe(live *kube.Object) error {
 	switch kind := t.step.ID.GroupKind(); {
 	case t.step.CreateOnly():
 	case kind == kinds.CustomResourceDefinition:
-		applied.observed, applied.phase, err = health.SummarizeCRD(live)
+		before := applied.phase
+		if applied.observed, applied.phase, err = health.SummarizeCRD(live); applied.phase > before {
+			t.crdAdvancedAt.Store(new(time.Now()))
+		}
 	case health.Checked(kind):
 		applied.observed = live
 	}

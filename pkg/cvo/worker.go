@@ -54,8 +54,10 @@ type syncWorker struct {
 
 	settings atomic.Pointer[inject.Settings]
 	complete atomic.Bool
-	report   atomic.Pointer[progress.Report]
-	notify   func()
+	// crdAdvancedAt is when any CRD was last seen to reach a later phase.
+	crdAdvancedAt atomic.Pointer[time.Time]
+	report        atomic.Pointer[progress.Report]
+	notify        func()
 
 	cancel     context.CancelFunc
 	goroutines sync.WaitGroup
@@ -75,6 +77,7 @@ func startSyncWorker(ctx context.Context, o *operator, settings inject.Settings,
 	ctx, w.cancel = context.WithCancel(ctx)
 	w.watches = newWatches(ctx, o.watcher, w.queue.Add)
 	w.settings.Store(&settings)
+	w.crdAdvancedAt.Store(new(time.Now()))
 	w.report.Store(&progress.Report{})
 	for _, m := range a.selection.Managed {
 		if w.objects[m.ID] != nil {

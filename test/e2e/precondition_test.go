@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"testing"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -86,4 +87,19 @@ func TestS10GuardsHoldDuringAnUpdate(t *testing.T) {
 	c.AwaitCompleted(far)
 	testbed.ExpectMatch(t, c.Version().Status.History[0].AcceptedRisks, "Forced through blocking failures: *MajorVersionUpdate*")
 	c.Expect(testbed.ClusterVersion, verified, "true")
+}
+
+func TestAKeyWithdrawnWhileBlockedStartsNoUpdate(t *testing.T) {
+	c := newCluster(t)
+	b := c.Release("1.1.0", twoLevels("1.1.0"))
+	testbed.Must(t, errors.Join(c.TrustOwnKey(t.Context()), c.Sign(b.Image)))
+	c.Install(c.Release("1.0.0", twoLevels("1.0.0")))
+	c.As("admin").Patch(testbed.ClusterVersion, `spec: {overrides: [{group: "", kind: ConfigMap, namespace: default, name: other, unmanaged: true}]}`)
+	c.Request(&configv1.Update{Image: b.Image})
+	c.AwaitCondition(status.ReleaseAccepted, "False PreconditionChecks: *")
+
+	c.Delete("v1 ConfigMap openshift-cluster-version/trusted-release-keys")
+	c.As("admin").Patch(testbed.ClusterVersion, "spec: {overrides: []}")
+	c.AwaitCondition(status.ReleaseAccepted, "False RetrievePayload: *verification is not possible*")
+	c.ExpectHistory("1.0.0 Completed")
 }

@@ -27,7 +27,7 @@ func TestCapabilities(t *testing.T) {
 	}))
 	const console, storage, enabled = "capability.openshift.io/name=Console", "capability.openshift.io/name=Storage", "{.status.capabilities.enabledCapabilities[*]}"
 	a := c.Release("1.0.0", files{"0000_10_a_core.yaml": configMap("core", "1"), "0000_20_b_console.yaml": component("console", "1.0.0", console)})
-	c.Install(a)
+	p := c.Install(a)
 	c.ExpectAbsent(deploymentID("console"))
 	c.AwaitCondition(status.ImplicitlyEnabledCapabilities, "False AsExpected: Capabilities match configured spec")
 
@@ -35,6 +35,8 @@ func TestCapabilities(t *testing.T) {
 	c.StandIns.Set(kinds.ClusterOperators, "console", standin.Hang)
 	c.As("admin").Patch(testbed.ClusterVersion, "spec: {capabilities: {additionalEnabledCapabilities: [Console]}}")
 	c.AwaitCondition(progressing, "True ClusterOperatorNotAvailable: *console*")
+	testbed.Must(t, p.Terminate())
+	testbed.AwaitLog(t, c.Run(a), `mode="Updating"`)
 	c.StandIns.Set(kinds.ClusterOperators, "console", standin.Succeed)
 	c.AwaitCondition(progressing, "False : Cluster version is 1.0.0")
 	c.ExpectHistory("1.0.0 Completed")
@@ -43,7 +45,7 @@ func TestCapabilities(t *testing.T) {
 	c.AwaitCondition(status.ImplicitlyEnabledCapabilities, "True CapabilitiesImplicitlyEnabled: The following capabilities could not be disabled: Console")
 
 	// An object that is managed stays so when a release puts it behind a capability.
-	b := c.Release("1.1.0", files{"0000_10_a_core.yaml": configMap("core", "2", storage)})
+	b := c.Release("1.1.0", files{"0000_10_a_core.yaml": configMap("core", "2", storage+"+NewerThanTheCRD")})
 	c.Force(b)
 	c.AwaitCompleted(b)
 	c.Expect(configMapID("core"), value, "2")
