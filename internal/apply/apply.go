@@ -54,27 +54,30 @@ const maxAttempts = 5
 // hint is the caller's idea of that object: whole, metadata only, or nil if it
 // is thought absent. A wrong hint costs two requests and does no harm.
 func Apply(ctx context.Context, client *kube.Client, d *Desired, hint *kube.Object) (Result, error) {
+	return applier{Desired: d, client: client}.run(ctx, hint)
+}
+
+func (a applier) run(ctx context.Context, hint *kube.Object) (Result, error) {
 	var result Result
 	ctx = kube.CollectWarnings(ctx, &result.Warnings)
-	a := applier{client: client, Desired: d}
 	live, err := hint, error(nil)
-	if live != nil && (live.DeletionTimestamp != nil || !live.Whole() && d.policy.podSpec != nil) {
-		live, err = client.Get(ctx, d.ref)
+	if live != nil && (live.DeletionTimestamp != nil || !live.Whole() && a.policy.podSpec != nil) {
+		live, err = a.client.Get(ctx, a.ref)
 	}
 	for attempt := 1; err == nil; attempt++ {
 		result.Object, err = a.converge(ctx, live)
 		if err == nil {
 			result.Action = actionBetween(live, result.Object)
 			for i, warning := range result.Warnings {
-				result.Warnings[i] = d.redactText(warning)
+				result.Warnings[i] = a.redactText(warning)
 			}
 			return result, nil
 		}
 		if attempt < maxAttempts && isOutdated(err, live) {
-			live, err = client.Get(ctx, d.ref)
+			live, err = a.client.Get(ctx, a.ref)
 		}
 	}
-	return Result{}, d.redact(err)
+	return Result{}, a.redact(err)
 }
 
 // isOutdated reports whether err means that the object is not in the state live.
@@ -97,6 +100,7 @@ func actionBetween(before, after *kube.Object) Action {
 type applier struct {
 	*Desired
 	client *kube.Client
+	dryRun bool
 }
 
 func (a applier) converge(ctx context.Context, live *kube.Object) (*kube.Object, error) {
@@ -123,6 +127,9 @@ const maxWrites = 3
 // settle writes the manifest over live, which may be nil, until writing it once
 // more would change nothing. That nearly always takes one request.
 func (a applier) settle(ctx context.Context, live *kube.Object) (*kube.Object, error) {
+	if a.dryRun {
+		return a.previewSettle(ctx, live)
+	}
 	var sent *unstructured.Unstructured
 	for range maxWrites {
 		claimed, err := a.claimFields(ctx, live)

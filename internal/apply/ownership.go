@@ -98,6 +98,12 @@ func (d *Desired) ChangedBy(live *kube.Object) string {
 	return latest.Manager
 }
 
+// IsHeld reports whether live was applied to be held to a manifest. The label
+// alone does not tell, because labels get copied.
+func IsHeld(live *kube.Object) bool {
+	return live.Labels[ManagedLabel] == "true" && slices.ContainsFunc(live.ManagedFields, isOurs)
+}
+
 func isOurs(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager == FieldManager && entry.Subresource == ""
 }

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
@@ -32,16 +33,19 @@ func refusedFields(err error) []string {
 
 func isFieldError(err error) bool { return len(refusedFields(err)) > 0 }
 
+// MayRecreate reports whether an object is deleted and created to change an
+// immutable field. annotation is the manifest's value of [RecreateAnnotation].
+func MayRecreate(kind schema.GroupKind, annotation string) bool {
+	return !kinds.HoldsData(kind) && (annotation == "true" || kind == kinds.Job || kind == kinds.RoleBinding || kind == kinds.ClusterRoleBinding)
+}
+
 // resolveRefusal deals with an update that the server found invalid. If the
 // same manifest could be created, the obstacle is an immutable field.
 func (a applier) resolveRefusal(ctx context.Context, live *kube.Object, refusal error) (*kube.Object, error) {
-	switch a.kind {
-	case kinds.CustomResourceDefinition, kinds.Namespace, kinds.PersistentVolumeClaim, kinds.PersistentVolume:
-		return nil, refusal // deleting these destroys data
-	case kinds.Job, kinds.RoleBinding, kinds.ClusterRoleBinding:
-		return a.recreate(ctx, live)
+	if kinds.HoldsData(a.kind) {
+		return nil, refusal
 	}
-	if a.object.GetAnnotations()[RecreateAnnotation] == "true" {
+	if MayRecreate(a.kind, a.object.GetAnnotations()[RecreateAnnotation]) {
 		return a.recreate(ctx, live)
 	}
 	if a.checkCreate(ctx) != nil {
@@ -56,6 +60,9 @@ func (a applier) resolveRefusal(ctx context.Context, live *kube.Object, refusal 
 func (a applier) recreate(ctx context.Context, live *kube.Object) (*kube.Object, error) {
 	if err := a.checkCreate(ctx); err != nil {
 		return nil, err
+	}
+	if a.dryRun {
+		return a.previewCreate()
 	}
 	if err := a.client.Delete(ctx, a.ref, live.UID); err != nil {
 		return nil, err

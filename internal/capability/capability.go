@@ -78,6 +78,11 @@ func Resolve(cv *configv1.ClusterVersion, gates []string, extra []Name) State {
 	return state
 }
 
+// MayImply reports whether [Implied] can return anything for after, and so needs the release before it.
+func MayImply(after payload.Selection) bool {
+	return slices.ContainsFunc(after.Unmanaged, func(m *payload.Manifest) bool { return len(m.Capabilities()) > 0 })
+}
+
 // Implied returns the capabilities that an update must enable, so that objects
 // managed before it are still managed after it. before and after are the two
 // releases' selections under the same capabilities.

@@ -3,6 +3,7 @@
 package health
 
 import (
+	"cvo.dev/cluster-version-operator/pkg/payload"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"cvo.dev/cluster-version-operator/internal/kinds"
@@ -37,6 +38,14 @@ func typed[T any](judge func(plan.Mode, plan.Step, *T) (*progress.Problem, error
 
 // Checked reports whether a kind has a check.
 func Checked(kind schema.GroupKind) bool { return checks[kind] != nil }
+
+// HoldsUpdate reports whether an update waits for what a manifest's pods or operator do.
+func HoldsUpdate(m *payload.Manifest) bool {
+	rollout, _ := m.Annotation(WaitForRolloutAnnotation)
+	kind := m.ID.GroupKind()
+	awaited := kind == kinds.ClusterOperator || kind == kinds.Job || plan.IsOperator(m) || rollout == "true" && (kind == kinds.Deployment || kind == kinds.DaemonSet)
+	return awaited && !m.Tombstone() && !m.CreateOnly()
+}
 
 // Check returns what is wrong with live, or nil. live must be whole and no
 // older than the write that applied the step. The error is for an object or

@@ -33,6 +33,16 @@ var (
 	ValidatingWebhooks       = schema.GroupKind{Group: admission, Kind: "ValidatingWebhookConfiguration"}
 )
 
+// IsWorkload reports whether a kind keeps pods running.
+func IsWorkload(kind schema.GroupKind) bool {
+	return kind == Deployment || kind == DaemonSet || kind == StatefulSet
+}
+
+// HoldsData reports whether deleting an object of a kind destroys data.
+func HoldsData(kind schema.GroupKind) bool {
+	return kind == CustomResourceDefinition || kind == Namespace || kind == PersistentVolumeClaim || kind == PersistentVolume
+}
+
 // Resources that are read or written whatever a release holds.
 var (
 	APIServers                = configv1.GroupVersion.WithResource("apiservers")

@@ -32,7 +32,8 @@ type Client struct {
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
 	manager  string
-	mapper   mapper
+	mapper   *mapper
+	dryRun   bool
 }
 
 // NewClient returns a client whose writes are recorded under the given field manager.
@@ -52,7 +53,14 @@ func NewClient(config *rest.Config, manager string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up the API client: %w", err)
 	}
-	return &Client{rest: restClient, dynamic: dynamic.New(restClient), metadata: metadataClient, manager: manager}, nil
+	return &Client{rest: restClient, dynamic: dynamic.New(restClient), metadata: metadataClient, manager: manager, mapper: &mapper{}}, nil
+}
+
+// DryRun returns a client whose writes the server checks and answers, but does not store.
+func (c *Client) DryRun() *Client {
+	dry := *c
+	dry.dryRun = true
+	return &dry
 }
 
 // Manager returns the name under which the client's writes are recorded.
@@ -89,7 +97,7 @@ func (c *Client) Create(ctx context.Context, ref Ref, body any) (*Object, error)
 
 // CheckCreate returns the error that [Client.Create] would, without creating anything.
 func (c *Client) CheckCreate(ctx context.Context, ref Ref, body any) error {
-	_, err := c.object(ctx, ref, c.write(http.MethodPost, ref).Param("dryRun", metav1.DryRunAll), body)
+	_, err := c.DryRun().Create(ctx, ref, body)
 	return err
 }
 
@@ -108,6 +116,9 @@ func (c *Client) UpdateStatus(ctx context.Context, ref Ref, body any) (*Object, 
 // already gone is no error.
 func (c *Client) Delete(ctx context.Context, ref Ref, uid types.UID) error {
 	options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	if c.dryRun {
+		options.DryRun = []string{metav1.DryRunAll}
+	}
 	if uid != "" {
 		options.Preconditions = &metav1.Preconditions{UID: &uid}
 	}
@@ -124,7 +135,11 @@ func (c *Client) request(verb string, ref Ref) *rest.Request {
 }
 
 func (c *Client) write(verb string, ref Ref) *rest.Request {
-	return c.request(verb, ref).SetHeader("Content-Type", "application/json").Param("fieldManager", c.manager)
+	request := c.request(verb, ref).SetHeader("Content-Type", "application/json").Param("fieldManager", c.manager)
+	if c.dryRun {
+		request = request.Param("dryRun", metav1.DryRunAll)
+	}
+	return request
 }
 
 func (c *Client) patch(ref Ref, patchType types.PatchType) *rest.Request {

@@ -56,6 +56,28 @@ func (c *Client) Locate(ctx context.Context, gvk schema.GroupVersionKind, namesp
 	return NewRef(gvk.GroupVersion().WithResource(resource.Name), namespace, name), nil
 }
 
+// LocateAnyVersion is [Client.Locate], but settles for another version of the kind.
+func (c *Client) LocateAnyVersion(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (Ref, error) {
+	ref, unserved := c.Locate(ctx, gvk, namespace, name)
+	if !meta.IsNoMatchError(unserved) || gvk.Group == "" {
+		return ref, unserved
+	}
+	var group metav1.APIGroup
+	data, err := send(ctx, c.rest.Get().AbsPath("/apis", gvk.Group), nil)
+	if err == nil {
+		err = json.Unmarshal(data, &group)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return Ref{}, fmt.Errorf("discovering %s: %w", gvk.Group, err)
+	}
+	for _, other := range group.Versions {
+		if ref, err := c.Locate(ctx, gvk.GroupKind().WithVersion(other.Version), namespace, name); !meta.IsNoMatchError(err) {
+			return ref, err
+		}
+	}
+	return Ref{}, unserved
+}
+
 // Forget makes the next [Client.Locate] in a group version ask the server again.
 func (c *Client) Forget(gv schema.GroupVersion) { c.mapper.groups.Delete(gv) }
 

@@ -24,6 +24,8 @@ type State struct {
 	ReleaseCreated time.Time
 	// Applied and Pending count its managed manifests.
 	Applied, Pending int
+	// HeldBefore is the run level at which a pause holds the update, if one does.
+	HeldBefore string
 	// RetrievedAt is when the update graph was last fetched, or first tried.
 	RetrievedAt time.Time
 	Installer   Installer
@@ -39,7 +41,7 @@ type Installer struct {
 type Metrics struct {
 	state atomic.Pointer[State]
 
-	driftRepairs, versionTransitions, silentUpdates *prometheus.CounterVec
+	driftRepairs, versionTransitions, silentUpdates, pruned *prometheus.CounterVec
 	// These only rise, and are gauges because OpenShift's are.
 	conditionTransitions, payloadErrors *prometheus.GaugeVec
 	client                              clientMetrics
@@ -53,6 +55,7 @@ func New() *Metrics {
 			"group", "kind", "object_namespace", "name", "change", "manager"),
 		versionTransitions:   counter("cluster_operator_version_transitions_total", "Changes of a version that a ClusterOperator reports.", "name", "operand"),
 		silentUpdates:        counter("cluster_operator_silent_updates_total", "Changes of version during which Progressing did not move.", "name"),
+		pruned:               counter("cluster_version_pruned_objects_total", "Objects deleted because the release no longer has them."),
 		conditionTransitions: gauge("cluster_operator_condition_transitions", "Changes of a condition's status since the process started.", "name", "condition"),
 		payloadErrors:        gauge("cluster_operator_payload_errors", "Syncs of an object that failed or found it unhealthy.", "version"),
 		client:               newClientMetrics(),
@@ -73,7 +76,7 @@ func gauge(name, help string, labels ...string) *prometheus.GaugeVec {
 func (m *Metrics) parts() []prometheus.Collector {
 	c, q := m.client, m.queue
 	return []prometheus.Collector{
-		m.driftRepairs, m.versionTransitions, m.silentUpdates, m.conditionTransitions, m.payloadErrors,
+		m.driftRepairs, m.versionTransitions, m.silentUpdates, m.pruned, m.conditionTransitions, m.payloadErrors,
 		c.requests, c.duration, q.depth, q.adds, q.retries, q.waiting, q.working, q.unfinished, q.longest,
 	}
 }
@@ -108,6 +111,9 @@ func (m *Metrics) SetState(state State) { m.state.Store(&state) }
 func (m *Metrics) DriftRepaired(id payload.ID, change, manager string) {
 	m.driftRepairs.WithLabelValues(id.Group, id.Kind, id.Namespace, id.Name, change, manager).Inc()
 }
+
+// Pruned counts a pruned object.
+func (m *Metrics) Pruned() { m.pruned.WithLabelValues().Inc() }
 
 // SyncFailed counts a sync that did not come out well.
 func (m *Metrics) SyncFailed(version string) { m.payloadErrors.WithLabelValues(version).Inc() }

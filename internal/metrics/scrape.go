@@ -32,9 +32,10 @@ var (
 	risk             = desc("cluster_version_risk_conditions", "1 if a risk applies, 0 if not, and -1 if that is unknown.", "condition", "risk", "reason")
 	levelDuration    = desc("cluster_version_run_level_duration_seconds", "Time that a run level of the latest update took, or has taken so far.", "version", "run_level")
 	operatorDuration = desc("cluster_operator_update_duration_seconds", "Time that a ClusterOperator took in the latest update, or has taken so far.", "version", "name")
+	paused           = desc("cluster_version_update_paused", "1 while a pause holds an update before the given run level.", "run_level")
 
 	stateDescs = []*prometheus.Desc{
-		version, availableUpdates, capability, operatorUp, conditions, manifests, installer, retrieval, conditional, risk, levelDuration, operatorDuration,
+		version, availableUpdates, capability, operatorUp, conditions, manifests, installer, retrieval, conditional, risk, levelDuration, operatorDuration, paused,
 	}
 )
 
@@ -135,6 +136,7 @@ func (s scrape) versions(cv *configv1.ClusterVersion) {
 func (s scrape) work(cv *configv1.ClusterVersion) {
 	s.emit(manifests, float64(s.Applied), cv.Status.Desired.Version, "applied")
 	s.emit(manifests, float64(s.Pending), cv.Status.Desired.Version, "pending")
+	s.emit(paused, flag(s.HeldBefore != ""), s.HeldBefore)
 	for _, name := range cv.Status.Capabilities.KnownCapabilities {
 		s.emit(capability, flag(slices.Contains(cv.Status.Capabilities.EnabledCapabilities, name)), string(name))
 	}

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"fmt"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"cvo.dev/cluster-version-operator/internal/kinds"
@@ -56,6 +58,13 @@ func install(steps []Step) *Plan {
 type Prerequisite struct {
 	Namespace string
 	Kind      schema.GroupKind
+}
+
+func (p Prerequisite) String() string {
+	if p.Namespace != "" {
+		return fmt.Sprintf("namespace %q", p.Namespace)
+	}
+	return "CRD of " + p.Kind.String()
 }
 
 // Requires returns what the API server must have before it accepts m.

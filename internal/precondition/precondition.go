@@ -18,9 +18,11 @@ import (
 
 // Finding is what one precondition has against an update.
 type Finding struct {
-	Precondition, Reason, Message string
+	Precondition string `json:"precondition"`
+	Reason string `json:"reason"`
+	Message string `json:"message"`
 	// Warning is true if the finding does not block.
-	Warning bool
+	Warning bool `json:"warning"`
 }
 
 func (f Finding) String() string {

@@ -20,12 +20,26 @@ type Report struct {
 	Complete bool
 	// Idle is true while every manifest that has been reached has had its turn.
 	Idle bool
-	// RunLevels and Operators say when each started and finished. They are empty while reconciling.
+	// Reached is the furthest file that has been begun.
+	Reached string
+	// HeldBefore is the run level that a pause keeps from starting, once all before it is done.
+	HeldBefore string
+	// RunLevels, Operators and Lanes say when each started and finished, and Counts
+	// how far each run level is. They are empty while reconciling.
 	RunLevels, Operators Spans
+	Lanes                []Lane
+	Counts               []LevelCount
 	// Deleting lists, in payload order, the retired objects that are being deleted and are not gone yet.
 	Deleting []payload.ID
 	// Problems is in payload order.
 	Problems []Problem
+}
+
+// LevelCount counts the managed manifests of a run level.
+type LevelCount struct {
+	Name  string `json:"name"`
+	Done  int    `json:"done"`
+	Total int    `json:"total"`
 }
 
 // Forever is the patience for something that may take any time.
@@ -33,10 +47,12 @@ const Forever = time.Duration(math.MaxInt64)
 
 // Problem says why one object is not as the release wants it.
 type Problem struct {
-	Object  payload.ID
-	Reason  Reason
-	Message string
-	Effect  Effect
+	Object   payload.ID
+	RunLevel string
+	Reason   Reason
+	// Message is for conditions. Detail, if any, is what those leave out.
+	Message, Detail string
+	Effect          Effect
 	// Since is when the problem was first seen.
 	Since time.Time
 	// Patience is how long the problem counts as a wait, before it counts as a failure.
@@ -44,6 +60,9 @@ type Problem struct {
 	// SlowAfter, if not zero, is when a wait becomes longer than expected.
 	SlowAfter time.Duration
 }
+
+// CanFail reports whether the problem counts as a failure once its patience has run out.
+func (p Problem) CanFail(walked bool) bool { return p.Effect != BlocksCompletion || walked }
 
 // Effect is what a problem holds back.
 type Effect int

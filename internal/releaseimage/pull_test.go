@@ -61,6 +61,19 @@ func TestLocations(t *testing.T) {
 	}
 }
 
+// spoil serves layers after passing them through change.
+func spoil(images http.Handler, change func([]byte) []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if !strings.Contains(r.URL.Path, "/blobs/") {
+			images.ServeHTTP(w, r)
+			return
+		}
+		answer := httptest.NewRecorder()
+		images.ServeHTTP(answer, r)
+		_, _ = w.Write(change(answer.Body.Bytes()))
+	}
+}
+
 func TestPull(t *testing.T) {
 	quiet := log.New(io.Discard, "", 0)
 	images := registry.New(registry.Logger(quiet))
@@ -74,18 +87,6 @@ func TestPull(t *testing.T) {
 		t.Cleanup(server.Close)
 		return server.Listener.Addr().String(), server
 	}
-	// spoil serves layers after passing them through change.
-	spoil := func(change func([]byte) []byte) http.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) {
-			if !strings.Contains(r.URL.Path, "/blobs/") {
-				images.ServeHTTP(w, r)
-				return
-			}
-			answer := httptest.NewRecorder()
-			images.ServeHTTP(answer, r)
-			_, _ = w.Write(change(answer.Body.Bytes()))
-		}
-	}
 	plain, _ := serve(false, images.ServeHTTP)
 	private, tlsServer := serve(true, images.ServeHTTP)
 	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: tlsServer.Certificate().Raw}))
@@ -97,8 +98,8 @@ func TestPull(t *testing.T) {
 		}
 		images.ServeHTTP(w, r)
 	})
-	cut, _ := serve(false, spoil(func(b []byte) []byte { return b[:len(b)-10] }))
-	tampered, _ := serve(false, spoil(func(b []byte) []byte { b[4]++; return b })) // a byte that gzip does not check
+	cut, _ := serve(false, spoil(images, func(b []byte) []byte { return b[:len(b)-10] }))
+	tampered, _ := serve(false, spoil(images, func(b []byte) []byte { b[4]++; return b })) // a byte that gzip does not check
 	var hung atomic.Bool
 	hanging, _ := serve(false, func(_ http.ResponseWriter, r *http.Request) { hung.Store(true); <-r.Context().Done() })
 	proxy, _ := serve(false, func(w http.ResponseWriter, r *http.Request) {

@@ -61,7 +61,7 @@ func (c Cluster) resolve(cv *configv1.ClusterVersion, path *field.Path) (*Reques
 	case len(update.AcceptRisks) > 0 && !c.AcceptRisks:
 		return nil, field.Forbidden(path.Child("acceptRisks"), "it needs the feature gate ClusterUpdateAcceptRisks")
 	case update.Mode != "":
-		return nil, field.Invalid(path.Child("mode"), update.Mode, "this mode is not supported, and starts no update")
+		return nil, field.Invalid(path.Child("mode"), update.Mode, "this starts no update; to see what one would do, run cvoctl diff with the release image")
 	case c.MovesToMulti(cv):
 		request := &Request{Version: cv.Status.Desired.Version, Force: update.Force}
 		if i := slices.IndexFunc(cv.Status.AvailableUpdates, func(r configv1.Release) bool { return r.Version == request.Version }); i >= 0 {

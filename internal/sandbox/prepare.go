@@ -99,10 +99,7 @@ func (s *Sandbox) Supply(ctx context.Context, selections ...payload.Selection) (
 	for _, selection := range selections {
 		manifests = append(manifests, selection.Managed...)
 	}
-	manifests = slices.DeleteFunc(manifests, func(m *payload.Manifest) bool {
-		optional, _ := m.Annotation(payload.OptionalAnnotation)
-		return optional == "true"
-	})
+	manifests = slices.DeleteFunc(manifests, (*payload.Manifest).Optional)
 	settled := map[plan.Prerequisite]bool{}
 	for _, m := range manifests {
 		if provided, ok := plan.Provides(m); ok {

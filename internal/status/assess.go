@@ -23,6 +23,8 @@ type assessment struct {
 	// conclusive is true when a lack of failures means that there are none.
 	conclusive bool
 	invalid    bool
+	// heldBefore is the run level at which a pause has stopped the update.
+	heldBefore string
 
 	waits, slow, failures problems
 	// changesAt is when the next wait turns slow or into a failure, or zero.
@@ -36,7 +38,7 @@ func assess(in Input, completed bool) assessment {
 		a.holding = completed
 		return a
 	}
-	a.done, a.total, a.holding = work.Done, work.Total, work.Holding || work.Complete
+	a.done, a.total, a.holding, a.heldBefore = work.Done, work.Total, work.Holding || work.Complete, work.HeldBefore
 
 	// reached reports whether a problem has lasted for limit, and if not notes when it will have.
 	reached := func(p progress.Problem, limit time.Duration) bool {
@@ -49,7 +51,7 @@ func assess(in Input, completed bool) assessment {
 		return false
 	}
 	for _, p := range work.Problems {
-		if (p.Effect != progress.BlocksCompletion || work.Walked) && reached(p, p.Patience) {
+		if p.CanFail(work.Walked) && reached(p, p.Patience) {
 			a.failures = append(a.failures, p)
 			continue
 		}
@@ -92,6 +94,8 @@ func (a assessment) progressing() Condition {
 		c.Reason, c.Message = reasonInvalid, fmt.Sprintf("Reconciling %s: the cluster version is invalid", a.name)
 	case a.holding:
 		c.Message = "Cluster version is " + a.name
+	case a.heldBefore != "":
+		c.Reason, c.Message = reasonPaused, a.workingMessage()
 	default:
 		c.Reason, c.Message = a.waits.waitReason(), a.workingMessage()
 	}
@@ -102,6 +106,9 @@ func (a assessment) workingMessage() string {
 	var phrases []string
 	if a.done > 0 {
 		phrases = append(phrases, countPhrase(a.done, a.total))
+	}
+	if a.heldBefore != "" {
+		phrases = append(phrases, "paused before run level "+a.heldBefore)
 	}
 	degraded, others := a.waits.partition(func(p progress.Problem) bool { return p.Patience == health.DegradedPatience })
 	_, others = others.partition(func(p progress.Problem) bool { return slices.Contains(a.slow, p) })

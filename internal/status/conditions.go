@@ -15,6 +15,7 @@ const (
 	Failing                       configv1.ClusterStatusConditionType = "Failing"
 	ImplicitlyEnabledCapabilities configv1.ClusterStatusConditionType = "ImplicitlyEnabledCapabilities"
 	Invalid                       configv1.ClusterStatusConditionType = "Invalid"
+	Paused                        configv1.ClusterStatusConditionType = "Paused"
 	ReleaseAccepted               configv1.ClusterStatusConditionType = "ReleaseAccepted"
 )
 
@@ -22,6 +23,7 @@ const (
 const (
 	reasonInvalid  = "InvalidClusterVersion"
 	reasonMultiple = "MultipleErrors"
+	reasonPaused   = "UpdatePaused"
 	reasonSlow     = "SlowClusterOperator"
 )
 
@@ -64,6 +66,15 @@ func (l conditionList) set(c Condition) {
 		c.LastTransitionTime = old.LastTransitionTime
 	}
 	(*l.list)[i] = c
+}
+
+// setOrRemove stores c, or removes the condition if c is the zero value.
+func (l conditionList) setOrRemove(conditionType configv1.ClusterStatusConditionType, c Condition) {
+	if c.Type == "" {
+		l.remove(conditionType)
+	} else {
+		l.set(c)
+	}
 }
 
 func (l conditionList) setIfAbsent(c Condition) {

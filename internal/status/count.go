@@ -30,8 +30,8 @@ func Done(s *configv1.ClusterVersionStatus) int {
 	return done
 }
 
-// shownDone returns the highest count that cv has shown for its current update.
-func shownDone(cv *configv1.ClusterVersion) int {
+// ShownDone returns the highest count that cv has shown for its current update.
+func ShownDone(cv *configv1.ClusterVersion) int {
 	count, _, _ := strings.Cut(cv.Annotations[doneAnnotation], " ")
 	saved, _ := strconv.Atoi(count)
 	if mark := doneMark(&cv.Status, saved); mark == "" || mark != cv.Annotations[doneAnnotation] {

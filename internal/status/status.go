@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"cvo.dev/cluster-version-operator/internal/capability"
+	"cvo.dev/cluster-version-operator/internal/pause"
 	"cvo.dev/cluster-version-operator/internal/progress"
 	"cvo.dev/cluster-version-operator/internal/releaseimage"
 	"cvo.dev/cluster-version-operator/internal/updategraph"
@@ -50,6 +51,8 @@ type Work struct {
 	// Hash and Total describe the selected manifests, managed or not.
 	Hash  string
 	Total int
+	// Managed counts those that are managed.
+	Managed int
 	// Holding is true if the cluster had reached the release before this work began.
 	Holding bool
 }
@@ -99,7 +102,7 @@ func Compute(cv *configv1.ClusterVersion, in Input) (configv1.ClusterVersionStat
 
 	view := assess(in, isCompleted(s.History[0]))
 	if !isNew {
-		view.done = max(view.done, min(shownDone(cv), view.total))
+		view.done = max(view.done, min(ShownDone(cv), view.total))
 	}
 	// After a restart, silence is not yet good news.
 	if isNew || view.conclusive || in.Work != nil && !view.holding && Find(s.Conditions, Failing).Status == configv1.ConditionFalse {
@@ -109,11 +112,11 @@ func Compute(cv *configv1.ClusterVersion, in Input) (configv1.ClusterVersionStat
 		conditions.setIfAbsent(view.failing())
 		conditions.setIfAbsent(view.progressing())
 	}
-	if upgradeable := in.Blockers.Upgradeable(s.Conditions); upgradeable.Type != "" {
-		conditions.set(upgradeable)
-	} else {
-		conditions.remove(configv1.OperatorUpgradeable)
+	// A restart does not end a pause: the walk is only on its way back to it.
+	if request := pause.From(cv); isNew || view.conclusive || !request.Paused || Find(s.Conditions, Paused).Status != configv1.ConditionTrue {
+		conditions.setOrRemove(Paused, paused(request, view.heldBefore))
 	}
+	conditions.setOrRemove(configv1.OperatorUpgradeable, in.Blockers.Upgradeable(s.Conditions))
 	return s, view.changesAt
 }
 

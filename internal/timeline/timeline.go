@@ -1,115 +1,121 @@
-// Package timeline keeps, in a ConfigMap, when each run level and each
-// ClusterOperator started and finished each update.
+// Package timeline keeps, in a ConfigMap, when each part of each update started
+// and finished, and what the operator is waiting for now.
 package timeline
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"cvo.dev/cluster-version-operator/internal/kinds"
-	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/progress"
+	"cvo.dev/cluster-version-operator/internal/status"
+	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
 const (
-	// key names the format. A later format gets a key of its own.
-	key = "updates.v1.json"
-	// maxBytes keeps the ConfigMap within the size of one object. The oldest updates go first.
-	maxBytes = 512 << 10
-	// maxUpdates is how many are kept at most.
+	// maxUpdates is how many updates are kept at most.
 	maxUpdates = 20
+	// maxWaits is how many waits are listed at most.
+	maxWaits = 100
 )
+
+// Record is all that is kept.
+type Record struct {
+	// Updates is newest first.
+	Updates []Update
+	Present Present
+}
 
 // Update is the record of one entry of the ClusterVersion's history.
 type Update struct {
-	Version   string         `json:"version"`
-	Image     string         `json:"image"`
-	Started   metav1.Time    `json:"started"`
+	Version string      `json:"version"`
+	Image   string      `json:"image"`
+	Started metav1.Time `json:"started"`
+	// Install is true if run levels did not order it.
+	Install bool `json:"install,omitempty"`
+	// Reached is the furthest file that has been begun.
+	Reached   string         `json:"reached"`
 	RunLevels progress.Spans `json:"runLevels"`
 	Operators progress.Spans `json:"operators"`
+	// Lanes is kept for the newest update only.
+	Lanes []progress.Lane `json:"lanes,omitempty"`
 }
 
-// Store reads and writes the record. It is not safe for concurrent use.
-type Store struct {
-	client *kube.Client
-	ref    kube.Ref
-
-	loaded bool
-	// updates is newest first, and unsaved is true if the cluster lacks some of it.
-	updates []Update
-	unsaved bool
-	savedAt time.Time
+// Present is how the accepted release stands.
+type Present struct {
+	Image string `json:"image"`
+	// Done, Total and RunLevels count managed manifests, until all are done.
+	Done      int                   `json:"done,omitempty"`
+	Total     int                   `json:"total,omitempty"`
+	RunLevels []progress.LevelCount `json:"runLevels,omitempty"`
+	// Waits is in payload order. MoreWaits counts those beyond its limit.
+	Waits     []Wait `json:"waits,omitempty"`
+	MoreWaits int    `json:"moreWaits,omitempty"`
+	// Deleting lists the retired objects that are not gone yet.
+	Deleting []payload.ID `json:"deleting,omitempty"`
 }
 
-// NewStore returns the store of the ClusterVersion of a name.
-func NewStore(client *kube.Client, namespace, name string) *Store {
-	return &Store{client: client, ref: kube.NewRef(kinds.ConfigMaps, namespace, name+"-timeline")}
+// Wait is one object that is not as the release wants it.
+type Wait struct {
+	Object   payload.ID      `json:"object"`
+	RunLevel string          `json:"runLevel"`
+	Reason   progress.Reason `json:"reason"`
+	Message  string          `json:"message"`
+	Since    time.Time       `json:"since"`
+	// Failing is true once the wait counts as a failure.
+	Failing bool `json:"failing"`
 }
 
-// Newest returns the record of the latest update, or the zero value.
-func (s *Store) Newest() Update {
-	if len(s.updates) == 0 {
-		return Update{}
+// Of returns the record of a history entry, or the zero value.
+func (r Record) Of(entry configv1.UpdateHistory) Update {
+	if i := slices.IndexFunc(r.Updates, func(u Update) bool { return u.Image == entry.Image && u.Started.Equal(&entry.StartedTime) }); i >= 0 {
+		return r.Updates[i]
 	}
-	return s.updates[0]
+	return Update{}
 }
 
-// Record adds what a report says about a history entry. Times that an earlier
-// process recorded stand. It writes at most once per interval, and returns when
-// it should be called again for that, or zero.
-func (s *Store) Record(ctx context.Context, entry configv1.UpdateHistory, report progress.Report, interval time.Duration) (time.Time, error) {
-	if !s.loaded {
-		stored, err := kube.Fetch[corev1.ConfigMap](ctx, s.client, s.ref)
-		if err != nil {
-			return time.Time{}, err
+// with returns r plus what work says about the newest entry of history. Times
+// that an earlier process recorded stand. It does not change r.
+func (r Record) with(history []configv1.UpdateHistory, work *status.Work, now time.Time) Record {
+	entry := history[0]
+	if len(work.Lanes) > 0 && (entry.State != configv1.CompletedUpdate || r.Of(entry).Image != "") {
+		if r.Updates = slices.Clone(r.Updates); r.Of(entry).Image == "" {
+			if len(r.Updates) > 0 {
+				r.Updates[0].Lanes = nil
+			}
+			u := Update{Version: entry.Version, Image: entry.Image, Started: entry.StartedTime, Install: status.LastCompleted(history[1:]) == nil}
+			r.Updates = slices.Insert(r.Updates[:min(len(r.Updates), maxUpdates-1)], 0, u)
 		}
-		// A record that someone has garbled is started afresh.
-		if s.loaded = true; stored != nil && json.Unmarshal([]byte(stored.Data[key]), &s.updates) != nil {
-			s.updates = nil
-		}
+		u := &r.Updates[0]
+		u.Reached, u.Lanes = max(u.Reached, work.Reached), progress.MergeLanes(u.Lanes, work.Lanes)
+		u.RunLevels, u.Operators = u.RunLevels.Merge(work.RunLevels), u.Operators.Merge(work.Operators)
 	}
-	if len(report.RunLevels)+len(report.Operators) > 0 {
-		if newest := s.Newest(); newest.Image != entry.Image || !newest.Started.Equal(&entry.StartedTime) {
-			s.updates = slices.Insert(s.updates[:min(len(s.updates), maxUpdates-1)], 0, Update{Version: entry.Version, Image: entry.Image, Started: entry.StartedTime})
-		}
-		u := &s.updates[0]
-		var levelsChanged, operatorsChanged bool
-		u.RunLevels, levelsChanged = u.RunLevels.Merge(report.RunLevels)
-		u.Operators, operatorsChanged = u.Operators.Merge(report.Operators)
-		s.unsaved = s.unsaved || levelsChanged || operatorsChanged
+	// After a restart, silence is not yet good news.
+	if r.Present.Image != entry.Image || work.Idle || work.Complete || !work.Holding && work.Done >= r.Present.Done {
+		r.Present = r.Present.next(entry.Image, work, now)
 	}
-	if !s.unsaved {
-		return time.Time{}, nil
-	}
-	if due := s.savedAt.Add(interval); due.After(time.Now()) {
-		return due, nil
-	}
-	return time.Time{}, s.save(ctx)
+	return r
 }
 
-func (s *Store) save(ctx context.Context) error {
-	data, err := json.Marshal(s.updates)
-	for err == nil && len(data) > maxBytes && len(s.updates) > 1 {
-		s.updates = s.updates[:len(s.updates)-1]
-		data, err = json.Marshal(s.updates)
+func (p Present) next(image string, work *status.Work, now time.Time) Present {
+	next := Present{Image: image, MoreWaits: max(0, len(work.Problems)-maxWaits), Deleting: work.Deleting[:min(len(work.Deleting), maxWaits)]}
+	if !work.Holding && !work.Complete {
+		next.Done, next.Total, next.RunLevels = work.Done, work.Managed, work.Counts
 	}
-	if s.savedAt = time.Now(); err == nil {
-		_, err = s.client.Apply(ctx, s.ref, corev1.ConfigMap{
-			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: kinds.ConfigMap.Kind},
-			ObjectMeta: metav1.ObjectMeta{Name: s.ref.Name},
-			Data:       map[string]string{key: string(data)},
-		})
+	for _, problem := range work.Problems[:len(work.Problems)-next.MoreWaits] {
+		wait := Wait{
+			Object: problem.Object, RunLevel: problem.RunLevel, Reason: problem.Reason, Message: problem.Message,
+			Since: progress.Stamp(problem.Since), Failing: problem.CanFail(work.Walked) && now.Sub(problem.Since) >= problem.Patience,
+		}
+		if problem.Detail != "" {
+			wait.Message += ": " + problem.Detail
+		}
+		if i := slices.IndexFunc(p.Waits, func(w Wait) bool { return w.Object == wait.Object }); i >= 0 && p.Image == image {
+			wait.Since = p.Waits[i].Since
+		}
+		next.Waits = append(next.Waits, wait)
 	}
-	if err != nil {
-		return fmt.Errorf("writing configmap %q: %w", s.ref.NamespacedName, err)
-	}
-	s.unsaved = false
-	return nil
+	return next
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,9 +33,9 @@ type retrieval struct {
 
 // vet verifies and loads a requested release.
 func (r retrieval) vet(ctx context.Context) outcome {
-	r.events.Normal(events.Reference(r.now.cv), string(status.RetrievePayload), status.Retrieving(r.wish.Version, r.wish.Image).Message)
+	r.events.Normal(events.Reference(r.now.Version), string(status.RetrievePayload), status.Retrieving(r.wish.Version, r.wish.Image).Message)
 	accepted := sync.OnceValues(func() (payload.Selection, error) {
-		release, _, err := r.fetch(ctx, r.now.cv.Status.Desired.Image, func() {})
+		release, _, err := r.fetch(ctx, r.now.Version.Status.Desired.Image, func() {})
 		if err != nil {
 			return payload.Selection{}, fmt.Errorf("the current release cannot be loaded: %w", err)
 		}
@@ -57,13 +56,13 @@ func (r retrieval) vet(ctx context.Context) outcome {
 	if unverified != nil {
 		result.waived = fmt.Sprintf("The release version=%q image=%q cannot be verified, and was accepted because the update is forced: %v",
 			r.wish.Version, r.wish.Image, unverified)
-		r.events.Warning(events.Reference(r.now.cv), string(status.RetrievePayload), result.waived)
+		r.events.Warning(events.Reference(r.now.Version), string(status.RetrievePayload), result.waived)
 	}
 	return result
 }
 
 func (r retrieval) currentFilter() payload.Filter {
-	return r.filter(r.now, capability.Resolve(r.now.cv, r.now.gates, r.opts.AlwaysEnable))
+	return r.now.Filter(r.opts.Profile, r.opts.Exclude, r.now.Capabilities(r.opts.AlwaysEnable))
 }
 
 func (o *operator) isOwn(image string) bool { return releaseimage.SameContent(image, o.own.Image) }
@@ -83,10 +82,10 @@ func (r retrieval) verify(ctx context.Context, accepted func() (payload.Selectio
 	}
 	var errLocal, errStores, errEgress error
 	v.Local, errLocal = signature.ReadLocal(ctx, r.client, digest)
-	if v.Stores, errStores = signature.ReadStores(ctx, r.client, r.now.cv.Spec.SignatureStores); errStores != nil {
+	if v.Stores, errStores = signature.ReadStores(ctx, r.client, r.now.Version.Spec.SignatureStores); errStores != nil {
 		v.Stores = []signature.Store{} // the release's stores are still not wanted
 	}
-	if v.Egress, errEgress = egress.Read(ctx, r.client, r.now.settings.Proxy); errEgress != nil {
+	if v.Egress, errEgress = egress.Read(ctx, r.client, r.now.Settings().Proxy); errEgress != nil {
 		return errEgress
 	}
 
@@ -103,7 +102,7 @@ func (r retrieval) verify(ctx context.Context, accepted func() (payload.Selectio
 // load reads the release from the operator's own payload, or else from a registry.
 func (r retrieval) load(ctx context.Context) outcome {
 	release, step, err := r.fetch(ctx, r.wish.Image, func() {
-		r.events.Normal(events.Reference(r.now.cv), string(status.LoadPayload), fmt.Sprintf("Loading payload version=%q image=%q", r.wish.Version, r.wish.Image))
+		r.events.Normal(events.Reference(r.now.Version), string(status.LoadPayload), fmt.Sprintf("Loading payload version=%q image=%q", r.wish.Version, r.wish.Image))
 	})
 	if err != nil {
 		return r.refuse(ctx, step, err)
@@ -134,7 +133,7 @@ func (r retrieval) fetch(ctx context.Context, image string, retrieved func()) (*
 }
 
 func (r retrieval) pull(ctx context.Context, image string) (dir string, err error) {
-	outside, err := egress.Read(ctx, r.client, r.now.settings.Proxy)
+	outside, err := egress.Read(ctx, r.client, r.now.Settings().Proxy)
 	if err != nil {
 		return "", err
 	}
@@ -147,7 +146,7 @@ func (r retrieval) pull(ctx context.Context, image string) (dir string, err erro
 
 func (r retrieval) refuse(ctx context.Context, step status.Step, err error) outcome {
 	if ctx.Err() == nil {
-		r.events.Warning(events.Reference(r.now.cv), string(step)+"Failed", status.Refused(step, r.wish.Version, r.wish.Image, err).Message)
+		r.events.Warning(events.Reference(r.now.Version), string(step)+"Failed", status.Refused(step, r.wish.Version, r.wish.Image, err).Message)
 	}
 	return outcome{step: step, err: err}
 }
@@ -155,7 +154,7 @@ func (r retrieval) refuse(ctx context.Context, step status.Step, err error) outc
 // impliedCapabilities returns the capabilities that next needs for objects that are managed now.
 func (r retrieval) impliedCapabilities(ctx context.Context, accepted func() (payload.Selection, error), next *payload.Release) []capability.Name {
 	after := next.Select(r.currentFilter())
-	if !slices.ContainsFunc(after.Unmanaged, func(m *payload.Manifest) bool { return len(m.Capabilities()) > 0 }) {
+	if !capability.MayImply(after) {
 		return nil
 	}
 	before, err := accepted()

@@ -37,7 +37,7 @@ type advisor struct {
 
 // advise returns what the update service says about release, and the judge of its risks.
 func (o *operator) advise(ctx context.Context, now snapshot, release configv1.Release) (*updategraph.Advice, updategraph.Judge) {
-	cv, a := now.cv, &o.advisor
+	cv, a := now.Version, &o.advisor
 	query := updategraph.Query{
 		URL: cmp.Or(o.opts.UpdateService, string(cv.Spec.Upstream)), Channel: cv.Spec.Channel, ClusterID: string(cv.Spec.ClusterID),
 		Version: release.Version, Architecture: runtime.GOARCH, MoveToMulti: request.Cluster{IsMulti: isMulti(release)}.MovesToMulti(cv),
@@ -45,7 +45,7 @@ func (o *operator) advise(ctx context.Context, now snapshot, release configv1.Re
 	if query.MoveToMulti || isMulti(release) {
 		query.Architecture = updategraph.MultiArch
 	}
-	a.proxy.Store(&now.settings.Proxy)
+	a.proxy.Store(new(now.Settings().Proxy))
 	a.clusterID.Store(&cv.Spec.ClusterID)
 	if a.poller == nil {
 		o.startAdvisor(ctx, recallAdvice(cv, query))
@@ -67,7 +67,7 @@ func isMulti(release configv1.Release) bool {
 }
 
 func (o *operator) acceptsRisks(now snapshot) bool {
-	return !o.opts.Hypershift && slices.Contains(now.gates, "ClusterUpdateAcceptRisks")
+	return !o.opts.Hypershift && slices.Contains(now.Gates(), "ClusterUpdateAcceptRisks")
 }
 
 // recallAdvice returns what an earlier process left in status, so that a

@@ -25,13 +25,6 @@ type assignment struct {
 	filter payload.Filter
 }
 
-func (o *operator) filter(now snapshot, capabilities capability.State) payload.Filter {
-	return payload.Filter{
-		Profile: o.opts.Profile, Exclude: o.opts.Exclude, FeatureSet: now.featureSet, FeatureGates: now.gates,
-		Capabilities: &capabilities.ClusterVersionCapabilitiesStatus, Overrides: now.cv.Spec.Overrides,
-	}
-}
-
 // assign makes o.assignment describe release, which may be nil. If that changes
 // it, the worker is stopped.
 func (o *operator) assign(now snapshot, release *payload.Release, capabilities capability.State) {
@@ -40,7 +33,7 @@ func (o *operator) assign(now snapshot, release *payload.Release, capabilities c
 		o.assignment = nil
 		return
 	}
-	next := &assignment{release: release, owner: events.Reference(now.cv), mode: modeFor(now.cv, release), filter: o.filter(now, capabilities)}
+	next := &assignment{release: release, owner: events.Reference(now.Version), mode: now.Mode(release.Release), filter: now.Filter(o.opts.Profile, o.opts.Exclude, capabilities)}
 	current := o.assignment
 	sameRelease := current != nil && current.release == release && current.owner == next.owner
 	if sameRelease && equality.Semantic.DeepEqual(current.filter, next.filter) {
@@ -58,21 +51,10 @@ func (o *operator) assign(now snapshot, release *payload.Release, capabilities c
 		(gainsComponents(release, current.filter, next.filter) || current.mode == plan.Updating && !o.work().Complete) {
 		next.mode = plan.Updating
 	}
-	if current == nil && next.mode == plan.Reconciling && wasGainingComponents(now.cv, release, next.filter) {
+	if current == nil && next.mode == plan.Reconciling && wasGainingComponents(now.Version, release, next.filter) {
 		next.mode = plan.Updating
 	}
 	o.assignment = next
-}
-
-func modeFor(cv *configv1.ClusterVersion, release *payload.Release) plan.Mode {
-	history := cv.Status.History
-	switch {
-	case status.LastCompleted(history) == nil:
-		return plan.Initializing
-	case status.IsNewest(history, release.Release) && history[0].State == configv1.CompletedUpdate:
-		return plan.Reconciling
-	}
-	return plan.Updating
 }
 
 // wasGainingComponents reports, at a start, whether new components were coming up

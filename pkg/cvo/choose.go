@@ -35,14 +35,14 @@ type choice struct {
 
 // choose returns the requested release if it is ready, and else the accepted one.
 func (o *operator) choose(ctx context.Context, now snapshot, wish *request.Request) choice {
-	accepted := o.accepted(now.cv)
+	accepted := o.accepted(now.Version)
 	if ready := o.requested.outcome.release; ready != nil && matches(ready.Release, accepted.Version, accepted.Image) {
 		o.release = ready
 	}
 	if wish != nil && matches(accepted, wish.Version, wish.Image) && o.resuming.outcome.step != status.VerifyPayloadVersion {
 		wish = nil
 	}
-	if installing := status.LastCompleted(now.cv.Status.History) == nil; wish == nil || wish.Image == "" || installing {
+	if installing := status.LastCompleted(now.Version.Status.History) == nil; wish == nil || wish.Image == "" || installing {
 		o.requested.reset()
 		held := o.hold(ctx, now, accepted)
 		switch {
@@ -50,13 +50,13 @@ func (o *operator) choose(ctx context.Context, now snapshot, wish *request.Reque
 		case installing:
 			held.condition = status.Deferred(wish.Version, wish.Image)
 		default:
-			held.condition = status.AwaitingMultiArch(wish.Version, now.cv.Status.Conditions)
+			held.condition = status.AwaitingMultiArch(wish.Version, now.Version.Status.Conditions)
 		}
 		return held
 	}
 
 	result := o.requested.poll(ctx, o, now, *wish, retrieval.vet)
-	condition := result.condition(now.cv, *wish)
+	condition := result.condition(now.Version, *wish)
 	if result.release != nil {
 		next := o.admit(now, *wish, result)
 		switch {
@@ -89,13 +89,13 @@ func (o *operator) admit(now snapshot, wish request.Request, loaded outcome) cho
 	if o.isOwn(wish.Image) {
 		return c
 	}
-	c.checked, c.findings = true, precondition.Check(now.cv, o.blockers(now).Upgradeable(now.cv.Status.Conditions), release.Version)
+	c.checked, c.findings = true, precondition.Check(now.Version, o.blockers(now).Upgradeable(now.Version.Status.Conditions), release.Version)
 
 	risks := []string{loaded.waived, c.findings.String()}
 	if c.findings.Blocks() {
 		risks[1] = "Forced through blocking failures: " + risks[1]
 	}
-	if names := acceptedRiskNames(now.cv, release.Version); len(names) > 0 {
+	if names := acceptedRiskNames(now.Version, release.Version); len(names) > 0 {
 		risks = append(risks, "Accepted risks: "+strings.Join(names, ", "))
 	}
 	// A hundred of these must fit in one object.
@@ -122,13 +122,9 @@ func (o *operator) blockers(now snapshot) status.Blockers {
 	if o.worker != nil {
 		report = o.worker.latestReport()
 	}
-	cluster := precondition.Cluster{
-		Version: now.cv.Status.Desired.Version, Overrides: now.cv.Spec.Overrides, Deleting: report.Deleting,
-		Gates: now.adminGates, Acks: now.adminAcks, Operators: now.operators,
-	}
 	// Unfinished deletions are found by a walk that may just have begun.
 	walking := o.worker == nil && o.resuming.outcome.err == nil || o.worker != nil && o.worker.mode() == plan.Reconciling && !report.Idle && !report.Complete
-	return status.Blockers{List: cluster.Blockers(), Partial: walking}
+	return status.Blockers{List: now.Blockers(report.Deleting), Partial: walking}
 }
 
 // accepted returns the release that status records. The operator's own stands
@@ -150,7 +146,7 @@ func (o *operator) hold(ctx context.Context, now snapshot, accepted configv1.Rel
 		wish := request.Request{Version: accepted.Version, Image: accepted.Image}
 		result := o.resuming.poll(ctx, o, now, wish, retrieval.load)
 		if result.release == nil {
-			return choice{identity: accepted, condition: result.condition(now.cv, wish)}
+			return choice{identity: accepted, condition: result.condition(now.Version, wish)}
 		}
 		o.release = result.release
 	}

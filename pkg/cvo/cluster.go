@@ -3,20 +3,15 @@ package cvo
 import (
 	"context"
 	"errors"
-	"slices"
 
 	configv1 "github.com/openshift/api/config/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"cvo.dev/cluster-version-operator/internal/inject"
+	"cvo.dev/cluster-version-operator/internal/clusterstate"
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/metrics"
-	"cvo.dev/cluster-version-operator/internal/status"
 )
-
-// configName is the name of each of OpenShift's configuration objects.
-const configName = "cluster"
 
 // cluster follows the objects that tell the operator what to do. All but the
 // ClusterVersion are optional.
@@ -37,72 +32,49 @@ type cluster struct {
 
 func followCluster(ctx context.Context, o *operator) *cluster {
 	return &cluster{
-		version:              follow[configv1.ClusterVersion](ctx, o, kinds.ClusterVersions, "", o.opts.Name),
-		featureGate:          follow[configv1.FeatureGate](ctx, o, kinds.FeatureGates, "", configName),
-		proxy:                follow[configv1.Proxy](ctx, o, kinds.Proxies, "", configName),
-		apiServer:            follow[configv1.APIServer](ctx, o, kinds.APIServers, "", configName),
-		infrastructure:       follow[configv1.Infrastructure](ctx, o, kinds.Infrastructures, "", configName),
-		adminGates:           follow[corev1.ConfigMap](ctx, o, kinds.ConfigMaps, kinds.ManagedConfigNamespace, "admin-gates"),
-		adminAcks:            follow[corev1.ConfigMap](ctx, o, kinds.ConfigMaps, kinds.ConfigNamespace, "admin-acks"),
+		version:              follow[configv1.ClusterVersion](ctx, o, kube.NewRef(kinds.ClusterVersions, "", o.opts.Name)),
+		featureGate:          follow[configv1.FeatureGate](ctx, o, clusterstate.FeatureGate),
+		proxy:                follow[configv1.Proxy](ctx, o, clusterstate.Proxy),
+		apiServer:            follow[configv1.APIServer](ctx, o, clusterstate.APIServer),
+		infrastructure:       follow[configv1.Infrastructure](ctx, o, clusterstate.Infrastructure),
+		adminGates:           follow[corev1.ConfigMap](ctx, o, clusterstate.AdminGates),
+		adminAcks:            follow[corev1.ConfigMap](ctx, o, clusterstate.AdminAcks),
 		operators:            followOperators(ctx, o),
-		installer:            follow[corev1.ConfigMap](ctx, o, kinds.ConfigMaps, kinds.ConfigNamespace, "openshift-install"),
-		installerOfManifests: follow[corev1.ConfigMap](ctx, o, kinds.ConfigMaps, kinds.ConfigNamespace, "openshift-install-manifests"),
+		installer:            follow[corev1.ConfigMap](ctx, o, kube.NewRef(kinds.ConfigMaps, kinds.ConfigNamespace, "openshift-install")),
+		installerOfManifests: follow[corev1.ConfigMap](ctx, o, kube.NewRef(kinds.ConfigMaps, kinds.ConfigNamespace, "openshift-install-manifests")),
 		namespace:            o.opts.Namespace,
 	}
 }
 
-// snapshot is the cluster at one moment. Its objects are shared, and read-only.
+// snapshot is the cluster at one moment.
 type snapshot struct {
-	// cv is nil if there is no ClusterVersion.
-	cv                    *configv1.ClusterVersion
-	featureSet            configv1.FeatureSet
-	gates                 []string
-	settings              inject.Settings
-	adminGates, adminAcks map[string]string
-	installer             metrics.Installer
-	// operators holds every ClusterOperator, in the release or not.
-	operators []*configv1.ClusterOperator
+	clusterstate.State
+	installer metrics.Installer
 }
 
 func (c *cluster) snapshot() (snapshot, error) {
-	cv, errVersion := c.version.get()
-	featureGate, errGate := c.featureGate.get()
-	proxy, errProxy := c.proxy.get()
-	apiServer, errAPIServer := c.apiServer.get()
-	infrastructure, errInfrastructure := c.infrastructure.get()
-	adminGates, errAdminGates := c.adminGates.get()
-	adminAcks, errAdminAcks := c.adminAcks.get()
-	operators, errOperators := c.operators.list()
-	if err := errors.Join(errVersion, errGate, errProxy, errAPIServer, errInfrastructure, errAdminGates, errAdminAcks, errOperators); err != nil || cv == nil {
-		return snapshot{operators: operators}, err
+	s := snapshot{State: clusterstate.State{Namespace: c.namespace}}
+	var errs [8]error
+	s.Version, errs[0] = c.version.get()
+	s.FeatureGate, errs[1] = c.featureGate.get()
+	s.Proxy, errs[2] = c.proxy.get()
+	s.APIServer, errs[3] = c.apiServer.get()
+	s.Infrastructure, errs[4] = c.infrastructure.get()
+	s.AdminGates, errs[5] = c.adminGates.get()
+	s.AdminAcks, errs[6] = c.adminAcks.get()
+	s.Operators, errs[7] = c.operators.list()
+	if err := errors.Join(errs[:]...); err != nil || s.Version == nil {
+		return s, err
 	}
 	// These only label a metric, and are not worth waiting for.
 	installer, _ := c.installer.get()
 	installerOfManifests, _ := c.installerOfManifests.get()
+	s.installer = installerOf(installer, installerOfManifests)
 
-	if c.written != nil && c.written.UID == cv.UID && c.version.raw.OlderThan(c.written.ResourceVersion) {
-		cv = c.written
+	if c.written != nil && c.written.UID == s.Version.UID && c.version.raw.OlderThan(c.written.ResourceVersion) {
+		s.Version = c.written
 	} else {
 		c.written = nil
-	}
-	s := snapshot{cv: cv, operators: operators, installer: installerOf(installer, installerOfManifests), settings: inject.Settings{OperatorNamespace: c.namespace}}
-	if featureGate != nil {
-		s.featureSet, s.gates = featureGate.Spec.FeatureSet, enabledGates(featureGate, cv)
-	}
-	if adminGates != nil {
-		s.adminGates = adminGates.Data
-	}
-	if adminAcks != nil {
-		s.adminAcks = adminAcks.Data
-	}
-	if proxy != nil {
-		s.settings.Proxy = proxy.Status
-	}
-	if apiServer != nil {
-		s.settings.TLS = inject.TLSProfile(apiServer.Spec.TLSSecurityProfile)
-	}
-	if infrastructure != nil {
-		s.settings.APIServerURL = infrastructure.Status.APIServerInternalURL
 	}
 	return s, nil
 }
@@ -115,25 +87,4 @@ func (c *cluster) refresh(ctx context.Context, client *kube.Client) error {
 	}
 	c.written, err = kube.As[configv1.ClusterVersion](obj)
 	return err
-}
-
-// enabledGates returns the gates of the accepted release. Early in an update
-// they are not published yet, and those of the last completed release stand in.
-func enabledGates(featureGate *configv1.FeatureGate, cv *configv1.ClusterVersion) []string {
-	published := featureGate.Status.FeatureGates
-	find := func(version string) int {
-		return slices.IndexFunc(published, func(d configv1.FeatureGateDetails) bool { return d.Version == version })
-	}
-	i := find(cv.Status.Desired.Version)
-	if completed := status.LastCompleted(cv.Status.History); i < 0 && completed != nil {
-		i = find(completed.Version)
-	}
-	if i < 0 {
-		return nil
-	}
-	var gates []string
-	for _, gate := range published[i].Enabled {
-		gates = append(gates, string(gate.Name))
-	}
-	return gates
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	configv1 "github.com/openshift/api/config/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"cvo.dev/cluster-version-operator/internal/kinds"
@@ -24,8 +23,7 @@ type singleton[T any] struct {
 	value  *T
 }
 
-func follow[T any](ctx context.Context, o *operator, resource schema.GroupVersionResource, namespace, name string) *singleton[T] {
-	ref := kube.NewRef(resource, namespace, name)
+func follow[T any](ctx context.Context, o *operator, ref kube.Ref) *singleton[T] {
 	notify := func(types.NamespacedName, *kube.Object) { o.wake() }
 	return &singleton[T]{source: o.watcher.Watch(ctx, ref.Only(true), notify), key: ref.NamespacedName}
 }

@@ -42,6 +42,9 @@ type ledger struct {
 	problems map[payload.ID]verdict
 	// deleting holds the retired objects that are not gone yet, by index.
 	deleting map[int]payload.ID
+	// reached is the furthest file that has been begun, and hold the index of the first step that may not be.
+	reached string
+	hold    int
 	// watch is nil while reconciling.
 	watch *stopwatch
 }
@@ -49,12 +52,17 @@ type ledger struct {
 // newLedger accounts for steps steps. The others of managed manifests are superseded, and so done.
 func newLedger(steps, managed int) *ledger {
 	return &ledger{
-		remaining: steps, done: managed - steps, complete: steps == 0,
+		remaining: steps, done: managed - steps, complete: steps == 0, hold: managed,
 		open: map[int]arrival{}, unheard: map[int]bool{}, problems: map[payload.ID]verdict{}, deleting: map[int]payload.ID{},
 	}
 }
 
 func (l *ledger) arrive(a arrival) { l.parked = append(l.parked, a) }
+
+// pause sets or lifts the hold on the walk of manifests.
+func (l *ledger) pause(b brake, manifests []*payload.Manifest) {
+	l.hold = b.Hold(manifests, max(l.reached, b.reached))
+}
 
 // start returns the steps that may start now. None may while an object of an
 // earlier stage has turned bad since it passed: a restart would stop there too.
@@ -70,11 +78,11 @@ func (l *ledger) start() []*plan.Step {
 	}
 	var started []*plan.Step
 	l.parked = slices.DeleteFunc(l.parked, func(a arrival) bool {
-		if a.step.Stage > firstBad {
+		if a.step.Stage > firstBad || a.step.Index >= l.hold {
 			return false
 		}
 		l.open[a.step.Index], l.unheard[a.step.Index] = a, true
-		started = append(started, a.step)
+		started, l.reached = append(started, a.step), max(l.reached, a.step.File)
 		l.watch.started(a.step, time.Now())
 		return true
 	})
@@ -91,7 +99,7 @@ func (l *ledger) record(v verdict, now time.Time) (completed bool) {
 	if v.problem == nil {
 		delete(l.problems, id)
 	} else {
-		v.problem.Since = now
+		v.problem.RunLevel, v.problem.Since = v.step.RunLevel, now
 		if earlier, ok := l.problems[id]; ok && earlier.failed == v.failed {
 			v.problem.Since = earlier.problem.Since
 		}
@@ -117,13 +125,12 @@ func (l *ledger) record(v verdict, now time.Time) (completed bool) {
 }
 
 func (l *ledger) report() progress.Report {
-	r := progress.Report{
-		Done: l.done, Walked: l.remaining == 0, Complete: l.complete,
-		Idle: len(l.unheard) == 0 && (l.remaining == 0 || len(l.problems) > 0),
+	r := progress.Report{Done: l.done, Walked: l.remaining == 0, Complete: l.complete, Reached: l.reached}
+	if i := slices.IndexFunc(l.parked, func(a arrival) bool { return a.step.Index >= l.hold }); i >= 0 {
+		r.HeldBefore = l.parked[i].step.RunLevel
 	}
-	if l.watch != nil {
-		r.RunLevels, r.Operators = maps.Clone(l.watch.levels), maps.Clone(l.watch.operators)
-	}
+	r.Idle = len(l.unheard) == 0 && (l.remaining == 0 || len(l.problems) > 0 || r.HeldBefore != "")
+	l.watch.fill(&r)
 	byIndex := func(a, b verdict) int { return cmp.Compare(a.step.Index, b.step.Index) }
 	for _, v := range slices.SortedFunc(maps.Values(l.problems), byIndex) {
 		r.Problems = append(r.Problems, *v.problem)

@@ -31,7 +31,7 @@ type circumstances struct {
 }
 
 func (o *operator) circumstances(now snapshot) circumstances {
-	return circumstances{o.obstacles.changes.Load(), now.cv.Generation, now.settings.Proxy, o.release.Image}
+	return circumstances{o.obstacles.changes.Load(), now.Version.Generation, now.Settings().Proxy, o.release.Image}
 }
 
 func (o *operator) adminTrustRef() kube.Ref {

@@ -60,7 +60,7 @@ type operator struct {
 func newOperator(opts Options, client *kube.Client, measures *metrics.Metrics) *operator {
 	return &operator{
 		opts: opts, client: client, metrics: measures, woken: watch.NewSignal(),
-		writer: status.NewWriter(client), timeline: timeline.NewStore(client, opts.Namespace, opts.Name),
+		writer: status.NewWriter(client), timeline: timeline.NewStore(client, timeline.Ref(opts.Namespace, opts.Name)),
 	}
 }
 
@@ -125,7 +125,7 @@ func (o *operator) reconcile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if now.cv == nil || now.cv.DeletionTimestamp != nil {
+	if now.Version == nil || now.Version.DeletionTimestamp != nil {
 		o.standDown(ctx)
 		o.publish(now, status.Input{})
 		return nil
@@ -135,12 +135,12 @@ func (o *operator) reconcile(ctx context.Context) error {
 	wish, invalid := o.readSpec(now)
 	chosen := o.choose(ctx, now, wish)
 	o.watchObstacles(ctx)
-	if recorded := capability.Record(now.cv, chosen.implied); len(chosen.implied) > 0 && recorded != now.cv.Annotations[capability.ImpliedAnnotation] {
-		return o.annotate(ctx, now.cv, capability.ImpliedAnnotation, recorded) // and the watch brings the next round
+	if recorded := capability.Record(now.Version, chosen.implied); len(chosen.implied) > 0 && recorded != now.Version.Annotations[capability.ImpliedAnnotation] {
+		return o.annotate(ctx, now.Version, capability.ImpliedAnnotation, recorded) // and the watch brings the next round
 	}
 	in := status.Input{
 		Release: chosen.identity, Verified: chosen.verified, AcceptedRisks: chosen.acceptedRisks, Acceptance: chosen.condition,
-		Capabilities: capability.Resolve(now.cv, now.gates, o.opts.AlwaysEnable),
+		Capabilities: now.Capabilities(o.opts.AlwaysEnable),
 		Invalid:      invalid,
 	}
 	in.Advice, in.Judge = o.advise(ctx, now, chosen.identity)
@@ -150,11 +150,11 @@ func (o *operator) reconcile(ctx context.Context) error {
 	}
 	o.recordTimeline(ctx, now, in.Work, timelineInterval)
 	o.publish(now, in)
-	if err := o.report(ctx, now.cv, in); err != nil {
+	if err := o.report(ctx, now.Version, in); err != nil {
 		return err
 	}
 	if chosen.checked {
-		o.announcePreconditions(now.cv, chosen)
+		o.announcePreconditions(now.Version, chosen)
 	}
 
 	switch {
@@ -162,15 +162,15 @@ func (o *operator) reconcile(ctx context.Context) error {
 	case o.worker == nil || o.worker.assignment != o.assignment:
 		klog.FromContext(ctx).Info("Applying the release", "version", in.Release.Version, "image", in.Release.Image,
 			"mode", o.assignment.mode, "manifests", len(o.assignment.selection.Managed))
-		o.worker = startSyncWorker(ctx, o, now.settings, o.worker)
+		o.worker = startSyncWorker(ctx, o, o.directions(now), o.worker)
 	default:
-		o.worker.useSettings(now.settings)
+		o.worker.follow(o.directions(now))
 	}
-	// After a write, now.cv is out of date, and the watch brings another round.
+	// After a write, now.Version is out of date, and the watch brings another round.
 	if o.cluster.written != nil {
 		return nil
 	}
-	return o.autoUpdate(ctx, now.cv)
+	return o.autoUpdate(ctx, now.Version)
 }
 
 func (o *operator) annotate(ctx context.Context, cv *configv1.ClusterVersion, key, value string) error {
@@ -180,11 +180,11 @@ func (o *operator) annotate(ctx context.Context, cv *configv1.ClusterVersion, ke
 }
 
 func (o *operator) readSpec(now snapshot) (*request.Request, field.ErrorList) {
-	desired := now.cv.Status.Desired
+	desired := now.Version.Status.Desired
 	if loaded := o.loaded(desired); loaded != nil {
 		desired = loaded.Release // an older CRD does not keep the architecture
 	}
-	return request.From(now.cv, request.Cluster{IsMulti: isMulti(desired), AcceptRisks: o.acceptsRisks(now)})
+	return request.From(now.Version, request.Cluster{IsMulti: isMulti(desired), AcceptRisks: o.acceptsRisks(now)})
 }
 
 func (o *operator) standDown(ctx context.Context) {
@@ -200,7 +200,7 @@ func (o *operator) standDown(ctx context.Context) {
 
 func (o *operator) work() *status.Work {
 	a := o.assignment
-	work := &status.Work{Hash: a.selection.Hash, Total: a.selection.Len(), Holding: a.mode == plan.Reconciling}
+	work := &status.Work{Hash: a.selection.Hash, Total: a.selection.Len(), Managed: len(a.selection.Managed), Holding: a.mode == plan.Reconciling}
 	if o.worker != nil && o.worker.assignment == a {
 		work.Report = o.worker.latestReport()
 	}

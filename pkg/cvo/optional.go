@@ -8,13 +8,12 @@ import (
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/plan"
-	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
 // excused reports whether err is the absence of an API that the manifest can do
 // without. The object is then synced again when that API's CRD appears.
 func (w *syncWorker) excused(ctx context.Context, obj *object, step *plan.Step, err error) bool {
-	if optional, _ := step.Annotation(payload.OptionalAnnotation); optional != "true" || !meta.IsNoMatchError(err) {
+	if !step.Optional() || !meta.IsNoMatchError(err) {
 		return false
 	}
 	plural, _ := meta.UnsafeGuessKindToResource(step.GroupVersionKind())

@@ -2,22 +2,17 @@ package cvo
 
 import (
 	"context"
-	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/klog/v2"
 
 	"cvo.dev/cluster-version-operator/internal/apply"
 	"cvo.dev/cluster-version-operator/internal/plan"
-	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
 // remove deletes an object that the release has retired, if this is an update.
 // It does not wait for the object to go, but follows it until it has.
-func (w *syncWorker) remove(ctx context.Context, obj *object, step *plan.Step, annotation string) error {
-	if !step.Tombstone() {
-		return invalidManifest(step.Manifest, fmt.Errorf(`%s is %q, and can only be "true"`, payload.DeleteAnnotation, annotation))
-	}
+func (w *syncWorker) remove(ctx context.Context, obj *object, step *plan.Step) error {
 	first := obj.begun != step
 	obj.applied, obj.digest = nil, apply.Digest{}
 	if !first && !obj.deleting || w.assignment.mode == plan.Initializing {

@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 
-	"cvo.dev/cluster-version-operator/internal/capability"
 	"cvo.dev/cluster-version-operator/internal/events"
 	"cvo.dev/cluster-version-operator/internal/status"
 )
@@ -44,6 +43,9 @@ func (o *operator) report(ctx context.Context, cv *configv1.ClusterVersion, in s
 
 // announce logs and records what a status write changed.
 func (o *operator) announce(ctx context.Context, before, after *configv1.ClusterVersion) {
+	if status.Find(before.Status.Conditions, status.Paused).Status == configv1.ConditionTrue && status.Find(after.Status.Conditions, status.Paused).Status != configv1.ConditionTrue {
+		o.events.Normal(events.Reference(after), "UpdateResumed", "The update is no longer held")
+	}
 	for _, c := range after.Status.Conditions {
 		old := status.Find(before.Status.Conditions, c.Type)
 		if old.Status == c.Status && old.Message == c.Message {
@@ -54,7 +56,7 @@ func (o *operator) announce(ctx context.Context, before, after *configv1.Cluster
 			logger = logger.V(2)
 		}
 		logger.Info("Condition changed", "type", c.Type, "status", c.Status, "reason", c.Reason, "message", c.Message)
-		if c.Type == status.ReleaseAccepted && c.Status == configv1.ConditionTrue {
+		if (c.Type == status.ReleaseAccepted || c.Type == status.Paused) && c.Status == configv1.ConditionTrue {
 			o.events.Normal(events.Reference(after), c.Reason, c.Message)
 		}
 		if c.Type == status.ReleaseAccepted && c.Reason == string(status.PreconditionChecks) {
@@ -77,15 +79,15 @@ func (o *operator) writeFinalStatus(ctx context.Context) error {
 		return err
 	}
 	now, err := o.cluster.snapshot()
-	if err != nil || now.cv == nil || o.worker.assignment != o.assignment || !status.IsNewest(now.cv.Status.History, o.assignment.release.Release) {
+	if err != nil || now.Version == nil || o.worker.assignment != o.assignment || !status.IsNewest(now.Version.Status.History, o.assignment.release.Release) {
 		return err
 	}
 	o.recordTimeline(ctx, now, o.work(), 0)
-	cv := now.cv
+	cv := now.Version
 	_, invalid := o.readSpec(now)
 	next, _ := status.Compute(cv, status.Input{
 		Now: time.Now(), Release: cv.Status.Desired, Acceptance: status.Find(cv.Status.Conditions, status.ReleaseAccepted),
-		Capabilities: capability.Resolve(cv, now.gates, o.opts.AlwaysEnable), Invalid: invalid, Work: o.work(), Blockers: o.blockers(now),
+		Capabilities: now.Capabilities(o.opts.AlwaysEnable), Invalid: invalid, Work: o.work(), Blockers: o.blockers(now),
 	})
 	if _, needed := o.writer.Due(&cv.Status, &next, true); needed {
 		_, err = o.writer.Write(ctx, cv, next)

@@ -13,8 +13,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"cvo.dev/cluster-version-operator/internal/apply"
+	"cvo.dev/cluster-version-operator/internal/clusterstate"
 	"cvo.dev/cluster-version-operator/internal/events"
-	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/lease"
 	"cvo.dev/cluster-version-operator/internal/metrics"
@@ -103,7 +103,7 @@ func (o *operator) loadFrom(ctx context.Context, files fs.FS, image string) (*pa
 
 // leaseTiming allows for longer outages where the control plane is one node.
 func leaseTiming(ctx context.Context, client *kube.Client) lease.Timing {
-	obj, err := client.Get(ctx, kube.NewRef(kinds.Infrastructures, "", configName))
+	obj, err := client.Get(ctx, clusterstate.Infrastructure)
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Could not read the cluster's topology; using the default lease timing")
 	}

@@ -8,12 +8,11 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 
 	"cvo.dev/cluster-version-operator/internal/apply"
+	"cvo.dev/cluster-version-operator/internal/clusterstate"
 	"cvo.dev/cluster-version-operator/internal/health"
-	"cvo.dev/cluster-version-operator/internal/inject"
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/plan"
@@ -41,8 +40,10 @@ func (w *syncWorker) sync(ctx context.Context, obj *object, step *plan.Step) (*p
 			w.precreate(ctx, operator)
 		}
 	}
-	if value, ok := step.Annotation(payload.DeleteAnnotation); ok {
-		return nil, w.remove(ctx, obj, step, value)
+	if retires, err := plan.Retires(step.Manifest); err != nil {
+		return nil, clusterstate.Invalid(step.Manifest, err)
+	} else if retires {
+		return nil, w.remove(ctx, obj, step)
 	}
 
 	t, err := w.newTurn(ctx, obj, step)
@@ -76,7 +77,9 @@ func (w *syncWorker) newTurn(ctx context.Context, obj *object, step *plan.Step) 
 		return turn{}, err
 	}
 	t := turn{syncWorker: w, obj: obj, step: step, ref: ref, feed: w.watches.follow(obj, step.Manifest, ref)}
-	t.desired = sync.OnceValues(func() (*apply.Desired, error) { return w.prepare(step.Manifest, ref, *w.settings.Load()) })
+	t.desired = sync.OnceValues(func() (*apply.Desired, error) {
+		return clusterstate.Desire(step.Manifest, ref, *w.settings.Load(), w.assignment.owner)
+	})
 	// During an install an object is most likely absent, and need not wait to hear so.
 	if w.mode() != plan.Initializing {
 		t.feed.awaitListing(ctx)
@@ -86,26 +89,6 @@ func (w *syncWorker) newTurn(ctx context.Context, obj *object, step *plan.Step) 
 
 func (w *syncWorker) locate(ctx context.Context, m *payload.Manifest) (kube.Ref, error) {
 	return w.client.Locate(ctx, m.GroupVersionKind(), m.ID.Namespace, m.ID.Name)
-}
-
-func (w *syncWorker) prepare(m *payload.Manifest, ref kube.Ref, settings inject.Settings) (*apply.Desired, error) {
-	content, err := m.Object()
-	if err == nil {
-		err = settings.Into(content)
-	}
-	var desired *apply.Desired
-	if err == nil {
-		desired, err = apply.NewDesired(ref, content, apply.Options{Owner: w.assignment.owner, CreateOnly: m.CreateOnly()})
-	}
-	if err != nil {
-		return nil, invalidManifest(m, err)
-	}
-	return desired, nil
-}
-
-// invalidManifest reports a fault that we found as the server would one that it finds.
-func invalidManifest(m *payload.Manifest, cause error) error {
-	return apierrors.NewBadRequest(fmt.Sprintf("%s: %v", m.File, cause))
 }
 
 // updateDigest forgets the last application if the step now asks for something else.
@@ -227,7 +210,7 @@ func (t turn) check(ctx context.Context) (*progress.Problem, error) {
 	}
 	problem, err := health.Check(t.mode(), *t.step, applied.observed)
 	if err != nil {
-		return nil, invalidManifest(t.step.Manifest, err)
+		return nil, clusterstate.Invalid(t.step.Manifest, err)
 	}
 	if applied.phase == health.CRDNamesAccepted {
 		err = t.nudge(ctx)
@@ -248,7 +231,7 @@ func (t turn) expired(ctx context.Context, cached *kube.Object) (bool, error) {
 	}
 	expired, err := health.Expired(t.mode(), *t.step, last)
 	if err != nil {
-		return false, invalidManifest(t.step.Manifest, err)
+		return false, clusterstate.Invalid(t.step.Manifest, err)
 	}
 	if !expired {
 		return false, nil

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
+	configv1 "github.com/openshift/api/config/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -19,6 +19,8 @@ import (
 	"cvo.dev/cluster-version-operator/internal/metrics"
 	"cvo.dev/cluster-version-operator/internal/plan"
 	"cvo.dev/cluster-version-operator/internal/progress"
+	"cvo.dev/cluster-version-operator/internal/prune"
+	"cvo.dev/cluster-version-operator/internal/watch"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
@@ -52,7 +54,12 @@ type syncWorker struct {
 	arrivals chan arrival
 	verdicts chan verdict
 
-	settings atomic.Pointer[inject.Settings]
+	// These hold the latest directions. directed wakes the sweeper, and braked the ledger.
+	settings         atomic.Pointer[inject.Settings]
+	version          atomic.Pointer[configv1.ClusterVersion]
+	brake            atomic.Pointer[brake]
+	directed, braked watch.Signal
+
 	complete atomic.Bool
 	// crdAdvancedAt is when any CRD was last seen to reach a later phase.
 	crdAdvancedAt atomic.Pointer[time.Time]
@@ -65,7 +72,7 @@ type syncWorker struct {
 
 // startSyncWorker starts on o.assignment. previous is a stopped worker or nil.
 // What it knew about objects saves requests for those that have not changed.
-func startSyncWorker(ctx context.Context, o *operator, settings inject.Settings, previous *syncWorker) *syncWorker {
+func startSyncWorker(ctx context.Context, o *operator, given directions, previous *syncWorker) *syncWorker {
 	a := o.assignment
 	w := &syncWorker{
 		assignment: a, isOwnRelease: o.isOwn(a.release.Image), client: o.client, events: o.events, metrics: o.metrics, notify: o.wake,
@@ -73,10 +80,13 @@ func startSyncWorker(ctx context.Context, o *operator, settings inject.Settings,
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(workqueue.NewTypedItemExponentialFailureRateLimiter[*object](50*time.Millisecond, 15*time.Second),
 			workqueue.TypedRateLimitingQueueConfig[*object]{Name: "objects", MetricsProvider: o.metrics.Queue()}),
 		retries: make(chan struct{}, retryConcurrency), arrivals: make(chan arrival), verdicts: make(chan verdict),
+		directed: watch.NewSignal(), braked: watch.NewSignal(),
 	}
 	ctx, w.cancel = context.WithCancel(ctx)
 	w.watches = newWatches(ctx, o.watcher, w.queue.Add)
-	w.settings.Store(&settings)
+	w.settings.Store(&given.settings)
+	w.version.Store(given.version)
+	w.brake.Store(&given.brake)
 	w.crdAdvancedAt.Store(new(time.Now()))
 	w.report.Store(&progress.Report{})
 	for _, m := range a.selection.Managed {
@@ -99,7 +109,10 @@ func startSyncWorker(ctx context.Context, o *operator, settings inject.Settings,
 	if a.mode != plan.Reconciling {
 		l.watch = newStopwatch(steps, w.operators)
 	}
+	l.pause(given.brake, a.selection.Managed)
 	w.goroutines.Go(func() { w.keepLedger(ctx, l) })
+	s := &sweeper{syncWorker: w, store: prune.NewStore(o.client, o.opts.Namespace, o.opts.Name), profile: o.opts.Profile, exclude: o.opts.Exclude}
+	w.goroutines.Go(func() { s.run(ctx) })
 	// The walk fails only by being cancelled, and the ledger then never completes.
 	w.goroutines.Go(func() { _ = steps.Run(ctx, 0, w.await) })
 	for range concurrency {
@@ -124,19 +137,6 @@ func (w *syncWorker) mode() plan.Mode {
 		return plan.Reconciling
 	}
 	return w.assignment.mode
-}
-
-// useSettings has the objects that take cluster settings follow a change in them.
-func (w *syncWorker) useSettings(settings inject.Settings) {
-	if equality.Semantic.DeepEqual(*w.settings.Load(), settings) {
-		return
-	}
-	w.settings.Store(&settings)
-	for id, obj := range w.objects {
-		if inject.Affects(id.GroupKind()) {
-			w.queue.Add(obj)
-		}
-	}
 }
 
 // await is the walk's task: it hands a step to the ledger and parks until the step has passed.
@@ -170,6 +170,8 @@ func (w *syncWorker) keepLedger(ctx context.Context, l *ledger) {
 			due = nil
 			publish()
 			continue
+		case <-w.braked:
+			l.pause(*w.brake.Load(), w.assignment.selection.Managed)
 		case a := <-w.arrivals:
 			l.arrive(a)
 		case v := <-w.verdicts:

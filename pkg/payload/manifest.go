@@ -31,7 +31,10 @@ const (
 
 // ID is the identity of an object, whatever its API version.
 type ID struct {
-	Group, Kind, Namespace, Name string
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
 }
 
 // GroupKind returns the object's type.
@@ -84,6 +87,9 @@ func (m *Manifest) Annotation(key string) (string, bool) {
 
 // CreateOnly reports whether the object is left alone once it exists.
 func (m *Manifest) CreateOnly() bool { return m.annotations[CreateOnlyAnnotation] == "true" }
+
+// Optional reports whether the object is applied only where its kind is served.
+func (m *Manifest) Optional() bool { return m.annotations[OptionalAnnotation] == "true" }
 
 // Tombstone reports whether the manifest asks for the object to be deleted.
 func (m *Manifest) Tombstone() bool { return m.annotations[DeleteAnnotation] == "true" }
