@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"errors"
 	"context"
 	"flag"
 	"fmt"
@@ -25,11 +26,30 @@ func Execute(root *cobra.Command) int {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
-	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		return 1
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
 	}
-	return 0
+	if code, ok := errors.AsType[ExitCode](err); ok {
+		return int(code)
+	}
+	fmt.Fprintln(os.Stderr, "error:", err)
+	if _, ok := cmd.Annotations[oneIsAResult]; ok {
+		return 2
+	}
+	return 1
+}
+
+// ExitCode is an error that ends the process with that code, and prints nothing.
+type ExitCode int
+
+func (c ExitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+const oneIsAResult = "one-is-a-result"
+
+// ReserveExitCodeOne has a command's errors, those in its arguments too, exit with 2.
+func ReserveExitCodeOne(cmd *cobra.Command) {
+	cmd.Annotations = map[string]string{oneIsAResult: ""}
 }
 
 // AddLogFlags gives a command and its subcommands klog's flags. Help lists only --v.

@@ -1,6 +1,7 @@
 package cvoctl
 
 import (
+	"cvo.dev/cluster-version-operator/internal/screen"
 	"bytes"
 	"cmp"
 	"context"
@@ -44,14 +45,15 @@ release date is SOURCE_DATE_EPOCH, if that is set.`,
     --image web=registry.example.com/web:7 --to registry.example.com/platform:1.1.0 \
     --public-key key.pub --signature-store https://updates.example.com`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			o.source.Dir = args[0]
-			result, err := o.run(cmd.Context())
-			if err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), result)
-			}
+	}
+	out := addOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		o.source.Dir = args[0]
+		image, err := o.run(cmd.Context())
+		if err != nil {
 			return err
-		},
+		}
+		return out.write(cmd, outcome{Version: o.source.Version, Image: image, Dir: o.layout}, func(s *screen.Screen) { s.Line(screen.Plain.Of("%s", image)) })
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.source.Version, "version", "", "Version of the release.")

@@ -2,6 +2,7 @@
 package cvoctl
 
 import (
+	"fmt"
 	"github.com/spf13/cobra"
 
 	"cvo.dev/cluster-version-operator/internal/operatorcmd"
@@ -16,6 +17,13 @@ func New() *cobra.Command {
 	// A rehearsal runs this same program as its operator, so it needs no second binary.
 	operator := operatorcmd.New()
 	operator.Hidden = true
-	cmd.AddCommand(newRelease(), newInstall(), newRehearse(), operator)
+	cmd.AddCommand(newRelease(), newLint(), newGraph(), newRehearse(), newInstall(), newDiff(), newStatus(), newPause(), newResume(), newPrune(), operator)
 	return cmd
+}
+
+func oneRelease(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes one release, as a payload directory or an image\nSee '%s --help'", cmd.Name(), cmd.CommandPath())
+	}
+	return nil
 }

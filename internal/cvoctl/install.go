@@ -1,18 +1,21 @@
 package cvoctl
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"cvo.dev/cluster-version-operator/pkg/cvo"
+	"cvo.dev/cluster-version-operator/internal/overview"
+	"io"
 	"errors"
 	"fmt"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
-	"cvo.dev/cluster-version-operator/internal/apply"
 	"cvo.dev/cluster-version-operator/internal/installer"
-	"cvo.dev/cluster-version-operator/internal/kube"
 )
 
 type installOptions struct {
@@ -20,12 +23,12 @@ type installOptions struct {
 	spec      configv1.ClusterVersionSpec
 	print     bool
 	timeout   time.Duration
-	rules     *clientcmd.ClientConfigLoadingRules
-	overrides clientcmd.ConfigOverrides
+	cluster *connection
+	output output
 }
 
 func newInstall() *cobra.Command {
-	o := installOptions{rules: clientcmd.NewDefaultClientConfigLoadingRules()}
+	var o installOptions
 	cmd := &cobra.Command{
 		Use:   "install --release IMAGE",
 		Short: "Put the operator on a cluster, and wait for it to install a release",
@@ -44,15 +47,14 @@ trusted as given: its keys verify the ones that follow.`,
 	flags.StringVar(&o.release, "release", "", "Release image to install. Required.")
 	flags.StringVar((*string)(&o.spec.Upstream), "upstream", "", "URL of the update graph.")
 	flags.StringVar(&o.spec.Channel, "channel", "", "Update channel.")
-	flags.BoolVar(&o.print, "print", false, "Print the objects as YAML, and contact no cluster.")
+	flags.BoolVar(&o.print, "print", false, "Print the objects, as YAML or JSON, and contact no cluster.")
 	flags.DurationVar(&o.timeout, "timeout", time.Hour, "How long to wait. 0 means not at all.")
-	flags.StringVar(&o.rules.ExplicitPath, "kubeconfig", "", "Kubeconfig file.")
-	flags.StringVar(&o.overrides.CurrentContext, "context", "", "Context of the kubeconfig to use.")
+	o.cluster, o.output = addConnection(cmd), addOutput(cmd)
 	return cmd
 }
 
 func (o *installOptions) run(cmd *cobra.Command) error {
-	ctx, out := cmd.Context(), cmd.OutOrStdout()
+	ctx, out := cmd.Context(), o.output.progress(cmd)
 	if o.release == "" {
 		return errors.New("--release is required")
 	}
@@ -65,26 +67,39 @@ func (o *installOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	if o.print {
-		for _, obj := range objects {
-			text, err := yaml.Marshal(obj.Object)
-			if err != nil {
-				return err
-			}
-			fmt.Fprintf(out, "---\n%s", text)
-		}
-		return nil
+		return o.printObjects(cmd.OutOrStdout(), objects)
 	}
+	client, err := o.cluster.client()
+	if err != nil {
+		return err
+	}
+	if err = installer.Install(ctx, client, release, objects, out); err == nil && o.timeout > 0 {
+		err = installer.Wait(ctx, client, o.timeout, out)
+	}
+	if err != nil || !o.output.isJSON() {
+		return err
+	}
+	snapshot, err := overview.Cluster{Client: client, Namespace: cvo.DefaultNamespace, Name: cvo.DefaultName}.Read(ctx)
+	if err != nil {
+		return err
+	}
+	return writeJSON(cmd.OutOrStdout(), overview.Of(snapshot, time.Now()))
+}
 
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(o.rules, &o.overrides).ClientConfig()
-	if err != nil {
-		return fmt.Errorf("loading the kubeconfig: %w", err)
+func (o *installOptions) printObjects(out io.Writer, objects []*unstructured.Unstructured) error {
+	if o.output.isJSON() {
+		list := metav1.List{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}}
+		for _, obj := range objects {
+			list.Items = append(list.Items, runtime.RawExtension{Object: obj})
+		}
+		return writeJSON(out, list)
 	}
-	client, err := kube.NewClient(config, apply.FieldManager)
-	if err != nil {
-		return err
+	for _, obj := range objects {
+		text, err := yaml.Marshal(obj.Object)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "---\n%s", text)
 	}
-	if err := installer.Install(ctx, client, release, objects, out); err != nil || o.timeout <= 0 {
-		return err
-	}
-	return installer.Wait(ctx, client, o.timeout, out)
+	return nil
 }

@@ -1,15 +1,14 @@
 package cvoctl
 
 import (
+	"cvo.dev/cluster-version-operator/internal/screen"
+	"strconv"
 	"bytes"
-	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -24,6 +23,14 @@ func newRelease() *cobra.Command {
 	return cmd
 }
 
+// outcome is the JSON of the commands that make something of a release.
+type outcome struct {
+	Version string `json:"version,omitempty"`
+	Image   string `json:"image"`
+	// Dir is the directory that was written to.
+	Dir string `json:"dir,omitempty"`
+}
+
 func newSign() *cobra.Command {
 	var keyFile, passphraseFile, store, channel string
 	cmd := &cobra.Command{
@@ -34,21 +41,23 @@ from each of its previous versions. Serve DIR with any web server: its URL is th
 signature store, and that plus /graph the update service.`,
 		Example: `  cvoctl release sign registry.example.com/platform:1.1.0 --key key.asc --store public/`,
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			key, err := readKey(keyFile, passphraseFile)
-			if err != nil {
-				return err
-			}
-			release, err := pullRelease(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			if err := releasebuild.Publish(store, release, key, channel); err != nil {
-				return err
-			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Signed %s (%s) into %s\n", release.Version, release.Image, store)
-			return nil
-		},
+	}
+	out := addOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		key, err := readKey(keyFile, passphraseFile)
+		if err != nil {
+			return err
+		}
+		release, err := pullRelease(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		if err := releasebuild.Publish(store, release, key, channel); err != nil {
+			return err
+		}
+		return out.write(cmd, outcome{Version: release.Version, Image: release.Image, Dir: store}, func(s *screen.Screen) {
+			s.Line(screen.Plain.Of("Signed %s (%s) into %s", release.Version, release.Image, store))
+		})
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&keyFile, "key", "", "OpenPGP private key, as gpg --export-secret-keys writes it.")
@@ -92,34 +101,29 @@ type component struct {
 }
 
 func newInfo() *cobra.Command {
-	var output string
 	cmd := &cobra.Command{
-		Use:     "info IMAGE",
+		Use:     "info RELEASE",
 		Short:   "Show a release's version, components and images",
 		Example: `  cvoctl release info registry.example.com/platform:1.1.0 -o json`,
-		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if output != "" && output != "json" {
-				return fmt.Errorf("--output is %q, and can only be json", output)
-			}
-			release, err := pullRelease(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			if output == "" {
-				return summarize(release).print(cmd.OutOrStdout())
-			}
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(summarize(release))
-		},
+		Args:    oneRelease,
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "", "Output format: json.")
+	out := addOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		release, err := loadRelease(cmd.Context(), args[0], "")
+		if err != nil {
+			return err
+		}
+		s := summarize(release)
+		return out.write(cmd, s, s.print)
+	}
 	return cmd
 }
 
 func summarize(release *payload.Release) summary {
 	s := summary{Version: release.Version, Image: release.Image, Previous: release.Previous, Images: release.Images}
+	if s.Image == unpublished {
+		s.Image = ""
+	}
 	for _, m := range release.Select(payload.Filter{}).Managed {
 		if n := len(s.Components); n == 0 || s.Components[n-1].RunLevel != m.RunLevel || s.Components[n-1].Name != m.Component {
 			s.Components = append(s.Components, component{RunLevel: m.RunLevel, Name: m.Component})
@@ -129,19 +133,29 @@ func summarize(release *payload.Release) summary {
 	return s
 }
 
-func (s summary) print(out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "Version:\t%s\nImage:\t%s\nPrevious:\t%s\n\nRUN LEVEL\tCOMPONENT\tMANIFESTS\n", s.Version, s.Image, strings.Join(s.Previous, ", "))
+func (s summary) print(out *screen.Screen) {
+	row := func(cells ...string) (texts []screen.Text) {
+		for _, cell := range cells {
+			texts = append(texts, screen.Text{Text: cell})
+		}
+		return texts
+	}
+	out.Table("", [][]screen.Text{row("Version:", s.Version), row("Image:", s.Image), row("Previous:", strings.Join(s.Previous, ", "))})
+	rows := [][]screen.Text{screen.Header("RUN LEVEL", "COMPONENT", "MANIFESTS")}
 	for _, c := range s.Components {
-		fmt.Fprintf(table, "%s\t%s\t%d\n", c.RunLevel, c.Name, c.Manifests)
+		rows = append(rows, row(c.RunLevel, c.Name, strconv.Itoa(c.Manifests)))
 	}
-	if len(s.Images) > 0 {
-		fmt.Fprint(table, "\nIMAGE\tPULL SPEC\n")
+	out.Line()
+	out.Table("", rows)
+	if len(s.Images) == 0 {
+		return
 	}
+	rows = [][]screen.Text{screen.Header("IMAGE", "PULL SPEC")}
 	for _, name := range slices.Sorted(maps.Keys(s.Images)) {
-		fmt.Fprintf(table, "%s\t%s\n", name, s.Images[name])
+		rows = append(rows, row(name, s.Images[name]))
 	}
-	return table.Flush()
+	out.Line()
+	out.Table("", rows)
 }
 
 func newExtract() *cobra.Command {
@@ -151,12 +165,21 @@ func newExtract() *cobra.Command {
 		Short:   "Write a release's payload into a directory",
 		Example: `  cvoctl release extract registry.example.com/platform:1.1.0 --to 1.1.0`,
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if entries, _ := os.ReadDir(to); len(entries) > 0 {
-				return fmt.Errorf("%s is not empty", to)
-			}
-			return withPayload(cmd.Context(), args[0], func(dir, _ string) error { return os.CopyFS(to, os.DirFS(dir)) })
-		},
+	}
+	out := addOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if entries, _ := os.ReadDir(to); len(entries) > 0 {
+			return fmt.Errorf("%s is not empty", to)
+		}
+		release, err := pull(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		defer release.close()
+		if err := os.CopyFS(to, release.files()); err != nil {
+			return err
+		}
+		return out.write(cmd, outcome{Image: release.image, Dir: to}, func(*screen.Screen) {})
 	}
 	cmd.Flags().StringVar(&to, "to", "", "Directory to write to. It must be new or empty.")
 	cmd.MarkFlagsOneRequired("to")

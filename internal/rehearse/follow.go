@@ -5,15 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"text/tabwriter"
 	"time"
 
-	configv1 "github.com/openshift/api/config/v1"
-
-	"cvo.dev/cluster-version-operator/internal/kube"
-	"cvo.dev/cluster-version-operator/internal/sandbox"
-	"cvo.dev/cluster-version-operator/internal/status"
-	"cvo.dev/cluster-version-operator/internal/watch"
+	"cvo.dev/cluster-version-operator/internal/overview"
+	"cvo.dev/cluster-version-operator/internal/screen"
+	"cvo.dev/cluster-version-operator/pkg/cvo"
 )
 
 var errFailed = errors.New("failed")
@@ -22,117 +18,112 @@ var errFailed = errors.New("failed")
 // stand with nothing else changing. The operator itself never gives up.
 const failurePatience = 10 * time.Second
 
-// phase is one line of the summary.
-type phase struct {
-	title, result string
-	manifests     int
-	took          time.Duration
+// Phase is the outcome of the install or of the update.
+type Phase struct {
+	Title     string `json:"title"`
+	Completed bool   `json:"completed"`
+	// Verified is true if the operator checked the release's signature.
+	Verified  bool    `json:"verified"`
+	Error     string  `json:"error,omitempty"`
+	Manifests int     `json:"manifests"`
+	Seconds   float64 `json:"seconds"`
+	// Status is how the cluster stood at the end.
+	Status overview.Overview `json:"status"`
 }
 
-// follow calls begin, if it is not nil, and prints the ClusterVersion's progress until rel has completed or failed.
-func (r *rehearsal) follow(ctx context.Context, verb string, rel *release, begin func(context.Context) error) error {
-	title, started := verb+" "+rel.version, time.Now()
-	fmt.Fprintf(r.Out, "\n%s\n", title)
-	ctx, cancel := context.WithCancel(ctx)
-	watcher := watch.NewWatcher(ctx, r.sandbox.Client)
-	defer watcher.Wait()
-	defer cancel()
-
-	var err error
+// follow calls begin, if it is not nil, and shows progress until rel has completed or failed.
+func (r *rehearsal) follow(ctx context.Context, verb string, rel *release, begin func(context.Context) error) (err error) {
+	f := &follower{rehearsal: r, release: rel, screen: screen.New(r.Out), started: time.Now()}
+	f.phase = Phase{Title: verb + " " + rel.version, Manifests: len(rel.selection.Managed)}
+	f.screen.Line()
+	f.screen.Line(screen.Bold.Of("%s", f.phase.Title))
 	if begin != nil {
 		err = begin(ctx)
 	}
 	if err == nil {
-		err = r.await(ctx, watcher, rel, func(line string) { fmt.Fprintf(r.Out, "  %5.1fs  %s\n", time.Since(started).Seconds(), line) })
+		err = overview.Cluster{Client: r.sandbox.Client, Namespace: cvo.DefaultNamespace, Name: cvo.DefaultName}.Follow(ctx, f.show)
 	}
-	result := "Failed"
-	if err == nil {
-		result = r.recordedResult(ctx)
-	}
-	r.phases = append(r.phases, phase{title: title, result: result, manifests: len(rel.selection.Managed), took: time.Since(started)})
+	f.screen.Erase()
+	f.phase.Seconds = time.Since(f.started).Round(time.Millisecond).Seconds()
 	if err != nil {
-		return fmt.Errorf("%s %w: %w", title, errFailed, err)
+		f.phase.Error, err = err.Error(), fmt.Errorf("%s %w: %w", f.phase.Title, errFailed, err)
+		if f.phase.Status.Image == rel.image && ctx.Err() == nil {
+			f.screen.Line()
+			f.phase.Status.Print(f.screen)
+		}
+	} else if f.screen.IsTerminal() {
+		f.line(f.phase.Status.Message)
 	}
-	return nil
+	r.phases = append(r.phases, f.phase)
+	return err
 }
 
-func (r *rehearsal) await(ctx context.Context, watcher *watch.Watcher, rel *release, show func(string)) error {
-	changed := watch.NewSignal()
-	source := watcher.Watch(ctx, sandbox.ClusterVersionRef.Only(true), changed.Notify)
-	var shown view
-	var stuck <-chan time.Time
-	for timeout := time.After(r.Timeout); ; {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-r.operator.Exited():
-			return r.operator.Crash()
-		case <-timeout:
-			return fmt.Errorf("it did not complete within %s: %s", r.Timeout, cmp.Or(shown.failure, shown.line))
-		case <-stuck:
-			return errors.New(shown.failure)
-		case <-changed:
+type follower struct {
+	*rehearsal
+	release *release
+	screen  *screen.Screen
+	journal overview.Journal
+	phase   Phase
+	// changed is when there was last any news.
+	started, changed time.Time
+}
+
+func (f *follower) line(text string) {
+	f.screen.Line(screen.Faint.Of("  %5.1fs  ", time.Since(f.started).Seconds()), screen.Plain.Of("%s", text))
+}
+
+func (f *follower) show(snapshot overview.Snapshot) (done bool, err error) {
+	select {
+	case <-f.operator.Exited():
+		return false, f.operator.Crash()
+	default:
+	}
+	o := overview.Of(snapshot, time.Now())
+	f.snapshot, f.phase.Status = snapshot, o
+	failure := cmp.Or(o.Failure, f.Faults.holding(o.Waits))
+	if o.Image != f.release.image {
+		o, failure = overview.Overview{State: overview.Waiting, Refusal: o.Refusal}, o.Refusal
+	}
+	for _, news := range f.journal.News(o) {
+		if f.changed = time.Now(); !f.screen.IsTerminal() {
+			f.line(news)
 		}
-		obj, _ := source.Get(sandbox.ClusterVersionRef.NamespacedName)
-		cv, err := kube.As[configv1.ClusterVersion](obj)
-		if err != nil {
-			return err
-		}
-		now := viewOf(cv, rel.image)
-		if now.line != shown.line && now.line != "" {
-			show(now.line)
-		}
-		if now.completed {
-			return nil
-		}
-		if now != shown {
-			if stuck = nil; now.failure != "" {
-				stuck = time.After(r.Delay + failurePatience)
-			}
-		}
-		shown = now
+	}
+	if f.screen.IsTerminal() {
+		f.screen.Redraw(o.PrintProgress)
+	}
+
+	switch {
+	case o.State == overview.Completed && (f.Report == "" || isRecorded(snapshot) || time.Since(f.changed) > failurePatience):
+		f.phase.Completed, f.phase.Verified = true, snapshot.Version.Status.History[0].Verified
+		return true, nil
+	case failure != "" && time.Since(f.changed) > f.Delay+failurePatience:
+		return false, errors.New(failure)
+	case time.Since(f.started) > f.Timeout:
+		return false, fmt.Errorf("it did not complete within %s: %s", f.Timeout, cmp.Or(failure, o.Message))
+	default:
+		return false, nil
 	}
 }
 
-// view is what a ClusterVersion says about one release.
-type view struct {
-	line, failure string
-	completed     bool
-}
-
-func viewOf(cv *configv1.ClusterVersion, image string) view {
-	if cv == nil {
-		return view{}
-	}
-	find := func(t configv1.ClusterStatusConditionType) status.Condition {
-		return status.Find(cv.Status.Conditions, t)
-	}
-	if history := cv.Status.History; len(history) == 0 || history[0].Image != image {
-		if accepted := find(status.ReleaseAccepted); accepted.Status == configv1.ConditionFalse {
-			return view{line: "The release was refused", failure: accepted.Message}
-		}
-		return view{}
-	}
-	v := view{line: find(configv1.OperatorProgressing).Message, completed: cv.Status.History[0].State == configv1.CompletedUpdate}
-	if failing := find(status.Failing); failing.Status == configv1.ConditionTrue {
-		v.failure = failing.Message
-	}
-	return v
-}
-
-// recordedResult returns what history says of the release that has just completed.
-func (r *rehearsal) recordedResult(ctx context.Context) string {
-	if cv, _ := kube.Fetch[configv1.ClusterVersion](ctx, r.sandbox.Client, sandbox.ClusterVersionRef); cv != nil && cv.Status.History[0].Verified {
-		return "Completed, verified"
-	}
-	return "Completed"
+// isRecorded reports whether the timeline, which trails the status, has caught up with a completed release.
+func isRecorded(s overview.Snapshot) bool {
+	return s.Record.Present.Image == s.Version.Status.History[0].Image && s.Record.Present.Total == 0
 }
 
 func (r *rehearsal) summarize() {
-	fmt.Fprintln(r.Out, "\nSummary")
-	table := tabwriter.NewWriter(r.Out, 0, 0, 3, ' ', 0)
+	var rows [][]screen.Text
 	for _, p := range r.phases {
-		fmt.Fprintf(table, "  %s\t%s\t%d manifests\t%.1fs\n", p.title, p.result, p.manifests, p.took.Seconds())
+		result := screen.Red.Of("Failed")
+		if p.Verified {
+			result = screen.Green.Of("Completed, verified")
+		} else if p.Completed {
+			result = screen.Green.Of("Completed")
+		}
+		rows = append(rows, []screen.Text{screen.Plain.Of("%s", p.Title), result, screen.Plain.Of("%d manifests", p.Manifests), screen.Plain.Of("%.1fs", p.Seconds)})
 	}
-	_ = table.Flush()
+	s := screen.New(r.Out)
+	s.Line()
+	s.Line(screen.Bold.Of("Summary"))
+	s.Table("  ", rows)
 }

@@ -3,6 +3,7 @@
 package rehearse
 
 import (
+	"cvo.dev/cluster-version-operator/internal/overview"
 	"cmp"
 	"context"
 	"errors"
@@ -43,8 +44,13 @@ type Options struct {
 	Operator []string
 	// Programs maps the names of Deployments to local programs that run in place of their stand-ins.
 	Programs map[string]string
+	Faults   Faults
+	// Report, if set, is the file that gets the timeline of the last phase.
+	Report string
 	// Out is where progress goes.
 	Out io.Writer
+	// Done, if set, gets the outcome, before the sandbox is kept or stopped.
+	Done func([]Phase) error
 }
 
 // release is a payload that takes part in the rehearsal.
@@ -57,13 +63,19 @@ type rehearsal struct {
 	Options
 	sandbox  *sandbox.Sandbox
 	operator *sandbox.Process
-	phases   []phase
+	standIns *standin.StandIns
+	phases   []Phase
+	// snapshot is the last that was seen.
+	snapshot overview.Snapshot
 }
 
 // Run returns nil if every release completed. It leaves no process or file behind.
 func Run(ctx context.Context, opts Options) (err error) {
 	r := &rehearsal{Options: opts}
 	releases, err := r.load()
+	if err == nil {
+		err = r.Faults.check(releases[len(releases)-1])
+	}
 	if err != nil {
 		return err
 	}
@@ -78,17 +90,16 @@ func Run(ctx context.Context, opts Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.sandbox.Stop()) }()
-	standIns, err := standin.Start(ctx, r.sandbox.Config, r.Delay)
-	if err != nil {
+	if r.standIns, err = standin.Start(ctx, r.sandbox.Config, r.Delay); err != nil {
 		return err
 	}
-	defer standIns.Stop()
-	if err := r.prepare(ctx, releases, standIns); err != nil {
+	defer r.standIns.Stop()
+	if err := r.prepare(ctx, releases); err != nil {
 		return err
 	}
 
 	for name, program := range r.Programs {
-		local, err := r.runLocally(ctx, releases, standIns, name, program)
+		local, err := r.runLocally(ctx, releases, name, program)
 		if err != nil {
 			return err
 		}
@@ -99,10 +110,23 @@ func Run(ctx context.Context, opts Options) (err error) {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	r.summarize()
+	err = errors.Join(err, r.conclude())
 	if r.Keep {
 		r.invite(ctx, releases)
 		<-ctx.Done()
+	}
+	return err
+}
+
+func (r *rehearsal) conclude() (err error) {
+	r.summarize()
+	if r.Report != "" && r.snapshot.Version != nil {
+		if err = overview.SaveReport(r.Report, r.snapshot); err == nil {
+			fmt.Fprintln(r.Out, "\nThe timeline is in", r.Report)
+		}
+	}
+	if r.Done != nil {
+		err = errors.Join(err, r.Done(r.phases))
 	}
 	return err
 }
@@ -136,7 +160,7 @@ func (r *rehearsal) load() ([]*release, error) {
 	return releases, nil
 }
 
-func (r *rehearsal) prepare(ctx context.Context, releases []*release, standIns *standin.StandIns) error {
+func (r *rehearsal) prepare(ctx context.Context, releases []*release) error {
 	if err := r.sandbox.InstallAPIs(ctx); err != nil {
 		return err
 	}
@@ -149,7 +173,7 @@ func (r *rehearsal) prepare(ctx context.Context, releases []*release, standIns *
 		if err := r.sandbox.Sign(rel.image); err != nil {
 			return err
 		}
-		standIns.Learn(rel.image, rel.selection)
+		r.standIns.Learn(rel.image, rel.selection)
 		selections = append(selections, rel.selection)
 	}
 	supplied, err := r.sandbox.Supply(ctx, selections...)
@@ -171,7 +195,7 @@ func (r *rehearsal) prepare(ctx context.Context, releases []*release, standIns *
 }
 
 // runLocally has a program play the Deployment of a name, and report for its component.
-func (r *rehearsal) runLocally(ctx context.Context, releases []*release, standIns *standin.StandIns, name, program string) (*sandbox.LocalDeployment, error) {
+func (r *rehearsal) runLocally(ctx context.Context, releases []*release, name, program string) (*sandbox.LocalDeployment, error) {
 	path, err := exec.LookPath(program)
 	if err != nil {
 		return nil, err
@@ -180,7 +204,7 @@ func (r *rehearsal) runLocally(ctx context.Context, releases []*release, standIn
 		for _, m := range rel.selection.Managed {
 			if key := (types.NamespacedName{Namespace: m.ID.Namespace, Name: name}); m.ID.GroupKind() == kinds.Deployment && m.ID.Name == name {
 				fmt.Fprintf(r.Out, "%s runs for real, as %s\n", m.ID, program)
-				standIns.Yield(key)
+				r.standIns.Yield(key)
 				return r.sandbox.RunDeployment(ctx, key, sandbox.Program(path)), nil
 			}
 		}
@@ -190,6 +214,9 @@ func (r *rehearsal) runLocally(ctx context.Context, releases []*release, standIn
 
 func (r *rehearsal) play(ctx context.Context, releases []*release) (err error) {
 	first := releases[0]
+	if len(releases) == 1 {
+		r.Faults.inject(r.standIns)
+	}
 	r.operator, err = r.sandbox.StartOperator(sandbox.Operator{
 		Command: r.Operator, Image: first.image, PayloadDir: first.dir, Env: []string{"CLUSTER_PROFILE=" + r.Profile},
 	})
@@ -199,7 +226,7 @@ func (r *rehearsal) play(ctx context.Context, releases []*release) (err error) {
 	if err := r.follow(ctx, "Install", first, nil); err != nil || len(releases) == 1 {
 		return err
 	}
-
+	r.Faults.inject(r.standIns)
 	return r.follow(ctx, "Update to", releases[1], func(ctx context.Context) error { return r.request(ctx, first, releases[1]) })
 }
 
@@ -211,7 +238,7 @@ func (r *rehearsal) invite(ctx context.Context, releases []*release) {
 			commands = append(commands, "export PATH="+shellQuote(filepath.Dir(oc))+`:"$PATH"`)
 		}
 	}
-	commands = append(commands, "oc get clusterversion", "oc get clusteroperators", "oc adm upgrade")
+	commands = append(commands, "cvoctl status", "oc get clusterversion", "oc get clusteroperators", "oc adm upgrade")
 	if len(releases) > 1 {
 		commands = append(commands, fmt.Sprintf("oc adm upgrade --to-image %s --allow-explicit-upgrade  # back to %s", releases[0].image, releases[0].version))
 	}

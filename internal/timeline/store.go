@@ -29,12 +29,17 @@ func Ref(namespace, name string) kube.Ref {
 	return kube.NewRef(kinds.ConfigMaps, namespace, name+"-timeline")
 }
 
-// Read returns the record. A part that is absent, or that someone has garbled, is empty.
+// Read returns the record.
 func Read(ctx context.Context, client *kube.Client, ref kube.Ref) (Record, error) {
-	var r Record
 	stored, err := kube.Fetch[corev1.ConfigMap](ctx, client, ref)
+	return Parse(stored), err
+}
+
+// Parse returns the record in a ConfigMap, which may be nil. A part that is
+// absent, or that someone has garbled, is empty.
+func Parse(stored *corev1.ConfigMap) (r Record) {
 	if stored == nil {
-		return r, err
+		return r
 	}
 	if json.Unmarshal([]byte(stored.Data[updatesKey]), &r.Updates) != nil {
 		r.Updates = nil
@@ -42,7 +47,7 @@ func Read(ctx context.Context, client *kube.Client, ref kube.Ref) (Record, error
 	if json.Unmarshal([]byte(stored.Data[presentKey]), &r.Present) != nil {
 		r.Present = Present{}
 	}
-	return r, nil
+	return r
 }
 
 func (r *Record) encode() (map[string]string, error) {
