@@ -23,3 +23,5 @@ for name in clusteroperators clusterversions-Default; do
 		cat "$dir/config/v1/zz_generated.crd-manifests/${prefix}_$name.crd.yaml"
 	} | emit "install/${prefix}_${name%-Default}.crd.yaml"
 done
+
+go run ./hack/reference | emit docs/commands.md

@@ -2,8 +2,8 @@
 package cli
 
 import (
-	"errors"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"

@@ -1,7 +1,6 @@
 package cvoctl
 
 import (
-	"cvo.dev/cluster-version-operator/internal/screen"
 	"bytes"
 	"cmp"
 	"context"
@@ -23,6 +22,7 @@ import (
 
 	"cvo.dev/cluster-version-operator/internal/operatorcmd"
 	"cvo.dev/cluster-version-operator/internal/releasebuild"
+	"cvo.dev/cluster-version-operator/internal/screen"
 )
 
 type buildOptions struct {

@@ -3,6 +3,7 @@ package cvoctl
 
 import (
 	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"cvo.dev/cluster-version-operator/internal/operatorcmd"

@@ -1,8 +1,8 @@
 package cvoctl
 
 import (
-	"errors"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"

@@ -1,30 +1,30 @@
 package cvoctl
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"cvo.dev/cluster-version-operator/pkg/cvo"
-	"cvo.dev/cluster-version-operator/internal/overview"
-	"io"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
 	"cvo.dev/cluster-version-operator/internal/installer"
+	"cvo.dev/cluster-version-operator/internal/overview"
+	"cvo.dev/cluster-version-operator/pkg/cvo"
 )
 
 type installOptions struct {
-	release   string
-	spec      configv1.ClusterVersionSpec
-	print     bool
-	timeout   time.Duration
+	release string
+	spec    configv1.ClusterVersionSpec
+	print   bool
+	timeout time.Duration
 	cluster *connection
-	output output
+	output  output
 }
 
 func newInstall() *cobra.Command {

@@ -1,18 +1,18 @@
 package cvoctl
 
 import (
-	"cvo.dev/cluster-version-operator/internal/screen"
-	"strconv"
 	"bytes"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"cvo.dev/cluster-version-operator/internal/releasebuild"
+	"cvo.dev/cluster-version-operator/internal/screen"
 	"cvo.dev/cluster-version-operator/internal/signer"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )

@@ -1,11 +1,11 @@
 package cvoctl
 
 import (
-	"time"
-	"errors"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
 	"github.com/spf13/cobra"

@@ -3,13 +3,13 @@
 package health
 
 import (
-	"cvo.dev/cluster-version-operator/pkg/payload"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/plan"
 	"cvo.dev/cluster-version-operator/internal/progress"
+	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
 // WaitForRolloutAnnotation set to "true" on a Deployment or DaemonSet manifest

@@ -99,7 +99,9 @@ type place struct {
 
 func at(m *payload.Manifest, field ...string) place { return place{m, field} }
 
-func annotationOf(m *payload.Manifest, key string) place { return at(m, "metadata", "annotations", key) }
+func annotationOf(m *payload.Manifest, key string) place {
+	return at(m, "metadata", "annotations", key)
+}
 
 // report adds a finding whose message starts with the object's name.
 func (l *linter) report(severity Severity, rule string, p place, fix, format string, args ...any) {

@@ -92,13 +92,13 @@ func (l *linter) staleGate(old, m *payload.Manifest) {
 
 // immutable lists the fields that the API server does not let change.
 var immutable = map[schema.GroupKind][]string{
-	kinds.CustomResourceDefinition:                      {"spec.scope", "spec.names.kind"},
-	kinds.DaemonSet:                                     {"spec.selector"},
-	kinds.Deployment:                                    {"spec.selector"},
-	kinds.PersistentVolumeClaim:                         {"spec.accessModes", "spec.selector", "spec.storageClassName", "spec.volumeMode", "spec.volumeName"},
-	kinds.Secret:                                        {"type"},
-	kinds.Service:                                       {"spec.clusterIP"},
-	kinds.StatefulSet:                                   {"spec.selector", "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates"},
+	kinds.CustomResourceDefinition: {"spec.scope", "spec.names.kind"},
+	kinds.DaemonSet:                {"spec.selector"},
+	kinds.Deployment:               {"spec.selector"},
+	kinds.PersistentVolumeClaim:    {"spec.accessModes", "spec.selector", "spec.storageClassName", "spec.volumeMode", "spec.volumeName"},
+	kinds.Secret:                   {"type"},
+	kinds.Service:                  {"spec.clusterIP"},
+	kinds.StatefulSet:              {"spec.selector", "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates"},
 	{Group: "networking.k8s.io", Kind: "IngressClass"}:  {"spec.controller"},
 	{Group: "node.k8s.io", Kind: "RuntimeClass"}:        {"handler"},
 	{Group: "scheduling.k8s.io", Kind: "PriorityClass"}: {"value", "preemptionPolicy"},

@@ -1,7 +1,6 @@
 package overview
 
 import (
-	"os"
 	"bytes"
 	"cmp"
 	_ "embed"
@@ -9,6 +8,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"os"
 	"slices"
 	"time"
 

@@ -1,7 +1,6 @@
 package overview
 
 import (
-	"k8s.io/apimachinery/pkg/types"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"

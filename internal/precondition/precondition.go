@@ -19,8 +19,8 @@ import (
 // Finding is what one precondition has against an update.
 type Finding struct {
 	Precondition string `json:"precondition"`
-	Reason string `json:"reason"`
-	Message string `json:"message"`
+	Reason       string `json:"reason"`
+	Message      string `json:"message"`
 	// Warning is true if the finding does not block.
 	Warning bool `json:"warning"`
 }

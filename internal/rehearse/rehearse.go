@@ -3,7 +3,6 @@
 package rehearse
 
 import (
-	"cvo.dev/cluster-version-operator/internal/overview"
 	"cmp"
 	"context"
 	"errors"
@@ -20,6 +19,7 @@ import (
 
 	"cvo.dev/cluster-version-operator/internal/capability"
 	"cvo.dev/cluster-version-operator/internal/kinds"
+	"cvo.dev/cluster-version-operator/internal/overview"
 	"cvo.dev/cluster-version-operator/internal/sandbox"
 	"cvo.dev/cluster-version-operator/internal/sandbox/standin"
 	"cvo.dev/cluster-version-operator/internal/sandbox/tools"
