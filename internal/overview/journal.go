@@ -1,9 +1,13 @@
 package overview
 
 import (
+	"time"
 	"fmt"
 	"slices"
 )
+
+// briefWait is how long a wait lasts before it is news.
+const briefWait = 3 * time.Second
 
 // Journal turns a series of overviews into lines for a log. The zero value is ready.
 type Journal struct {
@@ -20,7 +24,9 @@ func (j *Journal) News(o Overview) (news []string) {
 		facts = append(facts, warning.Text)
 	}
 	for _, wait := range o.Waits[:min(len(o.Waits), maxWaits)] {
-		facts = append(facts, fmt.Sprintf("Waiting for %s: %s", wait.Object, wait.Message))
+		if o.At.Sub(wait.Since) >= briefWait {
+			facts = append(facts, fmt.Sprintf("Waiting for %s: %s", wait.Object, wait.Message))
+		}
 	}
 	for _, fact := range facts {
 		if !slices.Contains(j.standing, fact) {

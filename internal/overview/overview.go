@@ -155,7 +155,8 @@ func notices(s Snapshot, now time.Time) (list []string) {
 		}
 	}
 	list = append(list, status.Find(conditions, status.Paused).Message, messageIf(conditions, status.Invalid, configv1.ConditionTrue))
-	if reason := messageIf(conditions, configv1.OperatorUpgradeable, configv1.ConditionFalse); reason != "" {
+	// During an update the condition says only that there is one.
+	if reason := messageIf(conditions, configv1.OperatorUpgradeable, configv1.ConditionFalse); reason != "" && isSettled(s.Version) {
 		list = append(list, "Minor updates are blocked: "+reason)
 	}
 	if s.LeftoversErr != nil {
@@ -190,4 +191,8 @@ func brief(co *configv1.ClusterOperator) Operator {
 
 func isBad(c status.Condition) bool {
 	return c.Type == configv1.OperatorAvailable && c.Status != configv1.ConditionTrue || c.Type == configv1.OperatorDegraded && c.Status == configv1.ConditionTrue
+}
+
+func isSettled(cv *configv1.ClusterVersion) bool {
+	return len(cv.Status.History) > 0 && cv.Status.History[0].State == configv1.CompletedUpdate
 }

@@ -78,7 +78,7 @@ func (c Cluster) Read(ctx context.Context) (s Snapshot, err error) {
 }
 
 func (c Cluster) leftovers(ctx context.Context, cv *configv1.ClusterVersion) ([]prune.Leftover, error) {
-	if history := cv.Status.History; len(history) == 0 || history[0].State != configv1.CompletedUpdate {
+	if !isSettled(cv) {
 		return nil, nil
 	}
 	inventory, err := prune.NewStore(c.Client, c.Namespace, c.Name).Load(ctx)
