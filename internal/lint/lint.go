@@ -125,5 +125,10 @@ func (l *linter) loadFailure(err error) {
 	if !ok {
 		fileErr = &payload.FileError{File: ".", Err: err}
 	}
+	// The loader names the line where the document starts, and the parser the line at fault.
+	var line int
+	if _, err := fmt.Sscanf(fileErr.Err.Error(), "yaml: line %d:", &line); err == nil {
+		fileErr.Line = line
+	}
 	l.reportFile(Error, "invalid-file", fileErr, "Correct the file. The operator refuses the whole release, and no other rule can run.")
 }

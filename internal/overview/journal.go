@@ -1,9 +1,9 @@
 package overview
 
 import (
-	"time"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // briefWait is how long a wait lasts before it is news.

@@ -10,7 +10,7 @@ import (
 
 // Span is when some work started and, unless that is zero, finished.
 type Span struct {
-	Started  time.Time `json:"started"`
+	Started  time.Time `json:"started,omitzero"`
 	Finished time.Time `json:"finished,omitzero"`
 }
 

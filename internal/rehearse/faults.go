@@ -57,6 +57,14 @@ func (f Faults) check(rel *release) error {
 	return nil
 }
 
+// hold keeps the stand-ins from finishing until they are told their faults. An
+// operator that degraded any sooner would have oc refuse the update.
+func (f Faults) hold(standIns *standin.StandIns) {
+	for _, fault := range f.list() {
+		standIns.Set(fault.resource, fault.name, standin.Hang)
+	}
+}
+
 func (f Faults) inject(standIns *standin.StandIns) {
 	for _, fault := range f.list() {
 		standIns.Set(fault.resource, fault.name, fault.behavior)

@@ -226,8 +226,11 @@ func (r *rehearsal) play(ctx context.Context, releases []*release) (err error) {
 	if err := r.follow(ctx, "Install", first, nil); err != nil || len(releases) == 1 {
 		return err
 	}
-	r.Faults.inject(r.standIns)
-	return r.follow(ctx, "Update to", releases[1], func(ctx context.Context) error { return r.request(ctx, first, releases[1]) })
+	return r.follow(ctx, "Update to", releases[1], func(ctx context.Context) error {
+		r.Faults.hold(r.standIns)
+		defer r.Faults.inject(r.standIns)
+		return r.request(ctx, first, releases[1])
+	})
 }
 
 // invite tells how to use the sandbox.

@@ -4,6 +4,7 @@ package bench
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing"
@@ -198,4 +199,15 @@ func BenchmarkScale(b *testing.B) {
 		"%.0f s, %.1f x; %.0f MiB, %.1f x", large.took.Seconds(), slower, large.peak, larger)
 	report("  CPU time in that: the operator; the API server", "", "", false,
 		"%.0f s, %.1f x; %.0f s, %.1f x", large.operator, large.operator/small.operator, large.server, large.server/small.server)
+}
+
+func BenchmarkLint(b *testing.B) {
+	from, to := payloadtest.Real(b, "4.19.0"), payloadtest.Real(b, "4.20.0")
+	started := time.Now()
+	out, err := exec.CommandContext(b.Context(), filepath.Join(payloadtest.Root(), "bin", "cvoctl"), "lint", to, "--from", from).CombinedOutput()
+	if err != nil {
+		b.Fatalf("%v: %s", err, out)
+	}
+	took := time.Since(started)
+	report("cvoctl lint 4.20.0 --from 4.19.0", "", "< 5 s", took < 5*time.Second, "%.1f s", took.Seconds())
 }

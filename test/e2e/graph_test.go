@@ -249,7 +249,7 @@ func TestMoveToMultiArchitecture(t *testing.T) {
 }
 
 func TestRisksAreJudgedByARealPrometheus(t *testing.T) {
-	c := techPreviewCluster(t)
+	c := previewCluster(t)
 	prometheus := startPrometheus(c, "")
 	releases := []testbed.Release{signed(c, "1.0.0")}
 	var edges []updategraph.ConditionalEdges

@@ -50,14 +50,14 @@ func signed(c *testbed.Cluster, version string) testbed.Release {
 	return r
 }
 
-// techPreviewCluster has the ClusterVersion CRD with signatureStores and acceptRisks.
-func techPreviewCluster(t *testing.T) *testbed.Cluster {
+// previewCluster has the ClusterVersion CRD with signatureStores, acceptRisks and mode.
+func previewCluster(t *testing.T) *testbed.Cluster {
 	t.Helper()
 	t.Parallel()
 	dir, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/openshift/api").Output()
 	testbed.Must(t, err)
 	text, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "config/v1/zz_generated.crd-manifests",
-		"0000_00_cluster-version-operator_01_clusterversions-TechPreviewNoUpgrade.crd.yaml"))
+		"0000_00_cluster-version-operator_01_clusterversions-DevPreviewNoUpgrade.crd.yaml"))
 	testbed.Must(t, err)
 	bed := testbed.Start(t, sandbox.Options{})
 	bed.As("installer").Create(string(text))
@@ -202,7 +202,7 @@ func certificateOf(server *httptest.Server) []byte {
 }
 
 func TestSignatureStoresReplaceThePayloadsAndAHangingOneStopsNothing(t *testing.T) {
-	c := techPreviewCluster(t)
+	c := previewCluster(t)
 	a, b := trusting(c, "1.0.0", files{"a.yaml": probe}), signed(c, "1.1.0")
 	host, _, _ := strings.Cut(b.Image, "/")
 	asked := make(chan struct{}, 1)
