@@ -14,6 +14,7 @@ func TestLayering(t *testing.T) {
 		"pkg/taskgraph":                {"k8s.io/", module},
 		"pkg/payload":                  {"k8s.io/client-go/rest", module},
 		"internal/plan":                {"k8s.io/client-go/rest"},
+		"internal/lint":                {module + "internal/sandbox"},
 		"internal/apply":               {module + "pkg/"},
 		"cmd/cluster-version-operator": {module + "internal/sandbox", module + "internal/payloadtest"},
 		"cmd/cvoctl":                   {module + "internal/testbed", module + "internal/payloadtest"},
