@@ -16,7 +16,9 @@ func TestLayering(t *testing.T) {
 		"internal/plan":                {"k8s.io/client-go/rest"},
 		"internal/lint":                {module + "internal/sandbox"},
 		"internal/apply":               {module + "pkg/"},
-		"cmd/cluster-version-operator": {module + "internal/sandbox", module + "internal/payloadtest"},
+		"cmd/cluster-version-operator": {module + "internal/sandbox", module + "internal/payloadtest", module + "internal/addon", "github.com/operator-framework/"},
+		"cmd/addon-operator":           {module + "internal/sandbox"},
+		"internal/addon/resolve":       {"k8s.io/client-go/"},
 		"cmd/cvoctl":                   {module + "internal/testbed", module + "internal/payloadtest"},
 	} {
 		deps, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{join .Deps "\n"}}`, module+pkg).Output()

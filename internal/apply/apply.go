@@ -220,7 +220,7 @@ func (a applier) replace(ctx context.Context, body *unstructured.Unstructured, l
 			return nil, apierrors.NewNotFound(a.ref.Resource.GroupResource(), a.ref.Name)
 		}
 	}
-	content, err := a.policy.overlayOn(whole, body.Object)
+	content, err := a.overlayOn(whole, body.Object)
 	if err != nil {
 		return nil, err
 	}

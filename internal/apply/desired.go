@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -33,6 +34,7 @@ type Desired struct {
 	object     *unstructured.Unstructured
 	policy     policy
 	createOnly bool
+	manager    string
 }
 
 // Options says how a manifest is held.
@@ -43,11 +45,14 @@ type Options struct {
 	// CreateOnly has the object created when absent and otherwise left alone.
 	// It gets no [ManagedLabel], and Owner is not its controller.
 	CreateOnly bool
+	// Manager is the client's field manager, if that is not [FieldManager]. The
+	// object is then no part of a release, and gets no [ManagedLabel].
+	Manager string
 }
 
 // NewDesired prepares obj, which it takes over, for applying at ref.
 func NewDesired(ref kube.Ref, obj *unstructured.Unstructured, opts Options) (*Desired, error) {
-	d := &Desired{ref: ref, kind: obj.GroupVersionKind().GroupKind(), object: obj, createOnly: opts.CreateOnly}
+	d := &Desired{ref: ref, kind: obj.GroupVersionKind().GroupKind(), object: obj, createOnly: opts.CreateOnly, manager: cmp.Or(opts.Manager, FieldManager)}
 	obj.SetNamespace(ref.Namespace)
 	if err := normalize(obj); err != nil {
 		return nil, err
@@ -64,7 +69,7 @@ func NewDesired(ref kube.Ref, obj *unstructured.Unstructured, opts Options) (*De
 		}
 		setAnnotation(obj, hashAnnotation, hex.EncodeToString(digest[:]))
 	}
-	if !opts.CreateOnly {
+	if !opts.CreateOnly && opts.Manager == "" {
 		if err := unstructured.SetNestedField(obj.Object, "true", "metadata", "labels", ManagedLabel); err != nil {
 			return nil, err
 		}
@@ -100,7 +105,7 @@ func (d *Desired) setOwner(owner metav1.OwnerReference) {
 // body returns what to send, given the live object or nil.
 func (d *Desired) body(live *kube.Object) (*unstructured.Unstructured, error) {
 	body := d.object.DeepCopy()
-	if err := mergePlacement(body, d.policy.podSpec, live); err != nil {
+	if err := d.mergePlacement(body, live); err != nil {
 		return nil, err
 	}
 	// Only the server can tell whether someone else's Job has our template.

@@ -19,14 +19,14 @@ type overlay struct {
 }
 
 // overlayOn returns want plus whatever survives of live, which must be whole.
-func (pol policy) overlayOn(live *kube.Object, want tree) (tree, error) {
-	o := overlay{policy: pol, ours: fieldpath.NewSet(), theirs: fieldpath.NewSet()}
+func (d *Desired) overlayOn(live *kube.Object, want tree) (tree, error) {
+	o := overlay{policy: d.policy, ours: fieldpath.NewSet(), theirs: fieldpath.NewSet()}
 	for _, entry := range live.ManagedFields {
 		fields, err := fieldsOf(entry)
 		if err != nil {
 			return nil, err
 		}
-		if isOurs(entry) {
+		if d.isOurs(entry) {
 			o.ours = o.ours.Union(fields.Leaves())
 		} else {
 			o.theirs = o.theirs.Union(fields.Leaves())

@@ -22,10 +22,10 @@ func (d *Desired) claim(live *kube.Object) ([]metav1.ManagedFieldsEntry, error) 
 	var entries []metav1.ManagedFieldsEntry
 	changed := false
 	applied := metav1.ManagedFieldsEntry{
-		Manager: FieldManager, Operation: metav1.ManagedFieldsOperationApply,
+		Manager: d.manager, Operation: metav1.ManagedFieldsOperationApply,
 		APIVersion: d.object.GetAPIVersion(), FieldsType: "FieldsV1", Time: new(metav1.Now()),
 	}
-	firstContact := !slices.ContainsFunc(live.ManagedFields, isOurApply)
+	firstContact := !slices.ContainsFunc(live.ManagedFields, d.isOurApply)
 	owned := fieldpath.NewSet()
 	for _, entry := range live.ManagedFields {
 		if entry.Subresource == "status" {
@@ -37,10 +37,10 @@ func (d *Desired) claim(live *kube.Object) ([]metav1.ManagedFieldsEntry, error) 
 			return nil, err
 		}
 		switch {
-		case isOurApply(entry):
+		case d.isOurApply(entry):
 			applied, owned = entry, owned.Union(fields)
 			continue
-		case isOurs(entry):
+		case d.isOurs(entry):
 			changed, owned = true, owned.Union(fields)
 			continue
 		}
@@ -81,14 +81,14 @@ func (d *Desired) overlaps(fields *fieldpath.Set) bool {
 // manifest. It is empty if the server kept no record, as for a removed field.
 func (d *Desired) ChangedBy(live *kube.Object) string {
 	var latest metav1.ManagedFieldsEntry
-	if i := slices.IndexFunc(live.ManagedFields, isOurApply); i >= 0 {
+	if i := slices.IndexFunc(live.ManagedFields, d.isOurApply); i >= 0 {
 		latest.Time = live.ManagedFields[i].Time
 	}
 	held := func(p fieldpath.Path) bool {
 		return !d.policy.ceded.contain(pathOf(p)) && (d.policy.enforces(pathOf(p)) || has(d.object.Object, p))
 	}
 	for _, entry := range live.ManagedFields {
-		if isOurApply(entry) || entry.Subresource == "status" || entry.Time.Before(latest.Time) {
+		if d.isOurApply(entry) || entry.Subresource == "status" || entry.Time.Before(latest.Time) {
 			continue
 		}
 		if fields, err := fieldsOf(entry); err == nil && !match(fields.Leaves(), held).Empty() {
@@ -101,20 +101,21 @@ func (d *Desired) ChangedBy(live *kube.Object) string {
 // IsHeld reports whether live was applied to be held to a manifest. The label
 // alone does not tell, because labels get copied.
 func IsHeld(live *kube.Object) bool {
-	return live.Labels[ManagedLabel] == "true" && slices.ContainsFunc(live.ManagedFields, isOurs)
+	release := Desired{manager: FieldManager}
+	return live.Labels[ManagedLabel] == "true" && slices.ContainsFunc(live.ManagedFields, release.isOurs)
 }
 
-func isOurs(entry metav1.ManagedFieldsEntry) bool {
-	return entry.Manager == FieldManager && entry.Subresource == ""
+func (d *Desired) isOurs(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == d.manager && entry.Subresource == ""
 }
 
-func isOurApply(entry metav1.ManagedFieldsEntry) bool {
-	return isOurs(entry) && entry.Operation == metav1.ManagedFieldsOperationApply
+func (d *Desired) isOurApply(entry metav1.ManagedFieldsEntry) bool {
+	return d.isOurs(entry) && entry.Operation == metav1.ManagedFieldsOperationApply
 }
 
 // ownedFields returns the fields that our apply owns.
-func ownedFields(live *kube.Object) (*fieldpath.Set, error) {
-	if i := slices.IndexFunc(live.ManagedFields, isOurApply); i >= 0 {
+func (d *Desired) ownedFields(live *kube.Object) (*fieldpath.Set, error) {
+	if i := slices.IndexFunc(live.ManagedFields, d.isOurApply); i >= 0 {
 		return fieldsOf(live.ManagedFields[i])
 	}
 	return fieldpath.NewSet(), nil

@@ -60,7 +60,8 @@ func (p placement) with(added, current placement) placement {
 
 // mergePlacement adds to body the tolerations and node selector keys that
 // others added to live, which is whole or nil.
-func mergePlacement(body *unstructured.Unstructured, podSpec path, live *kube.Object) error {
+func (d *Desired) mergePlacement(body *unstructured.Unstructured, live *kube.Object) error {
+	podSpec := d.policy.podSpec
 	if podSpec == nil {
 		return nil
 	}
@@ -68,7 +69,7 @@ func mergePlacement(body *unstructured.Unstructured, podSpec path, live *kube.Ob
 	if err != nil {
 		return err
 	}
-	current, previous, err := livePlacement(live, podSpec)
+	current, previous, err := d.livePlacement(live, podSpec)
 	if err != nil {
 		return err
 	}
@@ -99,7 +100,7 @@ func mergePlacement(body *unstructured.Unstructured, podSpec path, live *kube.Ob
 }
 
 // livePlacement returns live's placement, and the part of it that came from a manifest.
-func livePlacement(live *kube.Object, podSpec path) (current, previous placement, err error) {
+func (d *Desired) livePlacement(live *kube.Object, podSpec path) (current, previous placement, err error) {
 	if live == nil {
 		return current, previous, nil
 	}
@@ -115,7 +116,7 @@ func livePlacement(live *kube.Object, podSpec path) (current, previous placement
 	}
 
 	// Without a record, a field that we own holds what a previous installer set.
-	owned, err := ownedFields(live)
+	owned, err := d.ownedFields(live)
 	if err != nil {
 		return current, previous, err
 	}

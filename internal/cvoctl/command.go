@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cvo.dev/cluster-version-operator/internal/addoncmd"
 	"cvo.dev/cluster-version-operator/internal/operatorcmd"
 )
 
@@ -15,10 +16,10 @@ func New() *cobra.Command {
 		Use:   "cvoctl",
 		Short: "Work with the releases that the Cluster Version Operator applies",
 	}
-	// A rehearsal runs this same program as its operator, so it needs no second binary.
-	operator := operatorcmd.New()
-	operator.Hidden = true
-	cmd.AddCommand(newRelease(), newLint(), newGraph(), newRehearse(), newInstall(), newDiff(), newStatus(), newPause(), newResume(), newPrune(), operator)
+	// A rehearsal runs this same program as its operators, so it needs no other binary.
+	operator, addons := operatorcmd.New(), addoncmd.New()
+	operator.Hidden, addons.Hidden = true, true
+	cmd.AddCommand(newRelease(), newLint(), newGraph(), newRehearse(), newInstall(), newDiff(), newStatus(), newPause(), newResume(), newPrune(), operator, addons)
 	return cmd
 }
 

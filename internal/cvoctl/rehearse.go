@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cvo.dev/cluster-version-operator/internal/operatorcmd"
 	"cvo.dev/cluster-version-operator/internal/rehearse"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
@@ -54,7 +53,7 @@ Jobs and ClusterOperators. The exit code is 0 only if every release completed.`,
 			defer release.close()
 			*name = release.dir
 		}
-		opts.Operator, opts.Out = []string{self, operatorcmd.Name}, out.progress(cmd)
+		opts.Self, opts.Out = self, out.progress(cmd)
 		if out.isJSON() {
 			opts.Done = func(phases []rehearse.Phase) error {
 				return writeJSON(cmd.OutOrStdout(), struct {

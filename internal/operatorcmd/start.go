@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"sync/atomic"
 
 	configv1 "github.com/openshift/api/config/v1"
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	"cvo.dev/cluster-version-operator/internal/cli"
 	"cvo.dev/cluster-version-operator/internal/serve"
 	"cvo.dev/cluster-version-operator/pkg/cvo"
 )
@@ -49,7 +46,7 @@ Environment:
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "Kubeconfig file. Without it, kubectl's rules apply, and then the pod's service account.")
+	cli.AddKubeconfigFlag(cmd, &o.kubeconfig)
 	flags.StringVar(&o.operator.ReleaseImage, "release-image", "", "Pull spec of the release image that this operator came from. Required.")
 	flags.StringVar(&o.nodeName, "node-name", os.Getenv("NODE_NAME"), "Node that the operator runs on. It is only logged.")
 	flags.StringSliceVar(&o.alwaysEnable, "always-enable-capabilities", nil, "Capabilities that are enabled whatever the ClusterVersion says.")
@@ -72,16 +69,11 @@ func (o *startOptions) run(ctx context.Context) error {
 	if o.operator.ReleaseImage == "" {
 		return errors.New("--release-image is required")
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = o.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	config, err := cli.LoadConfig(o.kubeconfig, Name)
 	if err != nil {
-		return fmt.Errorf("loading the kubeconfig: %w", err)
+		return err
 	}
-	config.UserAgent = Name
-
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry := serve.NewRegistry()
 	root := payloadRoot()
 	opts := o.operator
 	opts.Config, opts.Payload, opts.Registerer = config, os.DirFS(root), registry

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// Annotation, on the ClusterVersion, pauses updates. Its value is a run level
+	// Annotation on the ClusterVersion pauses updates. Its value is a run level
 	// to hold before, or [Next]. Any other value counts as Next, so a typo still pauses.
 	Annotation = "cvo.dev/pause"
 	// Next is the boundary that an update comes to first.

@@ -121,12 +121,18 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
-// Real returns the directory of an OpenShift payload, which is kept beside the repository.
+// Real returns the directory of an OpenShift payload.
 func Real(t testing.TB, version string) string {
 	t.Helper()
-	dir := filepath.Join(Root(), "..", "shared", "payloads", version)
+	return Shared(t, "payloads/"+version)
+}
+
+// Shared returns a directory of the real data that is kept beside the repository.
+func Shared(t testing.TB, name string) string {
+	t.Helper()
+	dir := filepath.Join(Root(), "..", "shared", name)
 	if _, err := os.Stat(dir); err != nil {
-		Unavailable(t, fmt.Errorf("the OpenShift payload %s is not in ../shared/payloads: %w", version, err))
+		Unavailable(t, fmt.Errorf("the real data ../shared/%s is not there: %w", name, err))
 	}
 	return dir
 }

@@ -17,7 +17,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/status"
 )
 
-// Annotation, when "true" on the ClusterVersion, turns pruning on.
+// Annotation turns pruning on when it is "true" on the ClusterVersion.
 const Annotation = "cvo.dev/prune"
 
 // Enabled reports whether the admin has turned pruning on.

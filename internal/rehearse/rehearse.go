@@ -15,10 +15,9 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"cvo.dev/cluster-version-operator/internal/capability"
-	"cvo.dev/cluster-version-operator/internal/kinds"
+	"cvo.dev/cluster-version-operator/internal/operatorcmd"
 	"cvo.dev/cluster-version-operator/internal/overview"
 	"cvo.dev/cluster-version-operator/internal/sandbox"
 	"cvo.dev/cluster-version-operator/internal/sandbox/standin"
@@ -40,8 +39,8 @@ type Options struct {
 	Delay time.Duration
 	// Timeout bounds the install and the update, each.
 	Timeout time.Duration
-	// Operator is the command that runs the operator, up to its "start".
-	Operator []string
+	// Self is the program that has the operators as subcommands.
+	Self string
 	// Programs maps the names of Deployments to local programs that run in place of their stand-ins.
 	Programs map[string]string
 	Faults   Faults
@@ -86,7 +85,9 @@ func Run(ctx context.Context, opts Options) (err error) {
 	}()
 
 	fmt.Fprintln(r.Out, "Starting a sandbox: etcd, kube-apiserver and a registry, on loopback")
-	if r.sandbox, err = sandbox.Start(ctx, sandbox.Options{Out: r.Out}); err != nil {
+	// Removing an add-on takes the garbage collector.
+	addons, withAddons := r.addonOperator(releases)
+	if r.sandbox, err = sandbox.Start(ctx, sandbox.Options{Out: r.Out, Controllers: withAddons}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.sandbox.Stop()) }()
@@ -104,6 +105,11 @@ func Run(ctx context.Context, opts Options) (err error) {
 			return err
 		}
 		defer local.Stop()
+	}
+
+	if withAddons {
+		r.standIns.Yield(addons)
+		defer r.sandbox.RunDeployment(ctx, addons, r.launchAddonOperator).Stop()
 	}
 
 	err = r.play(ctx, releases)
@@ -200,16 +206,13 @@ func (r *rehearsal) runLocally(ctx context.Context, releases []*release, name, p
 	if err != nil {
 		return nil, err
 	}
-	for _, rel := range releases {
-		for _, m := range rel.selection.Managed {
-			if key := (types.NamespacedName{Namespace: m.ID.Namespace, Name: name}); m.ID.GroupKind() == kinds.Deployment && m.ID.Name == name {
-				fmt.Fprintf(r.Out, "%s runs for real, as %s\n", m.ID, program)
-				r.standIns.Yield(key)
-				return r.sandbox.RunDeployment(ctx, key, sandbox.Program(path)), nil
-			}
-		}
+	key, found := findDeployment(releases, name)
+	if !found {
+		return nil, fmt.Errorf("no release has a Deployment named %q", name)
 	}
-	return nil, fmt.Errorf("no release has a Deployment named %q", name)
+	fmt.Fprintf(r.Out, "deployment %q runs for real, as %s\n", key, program)
+	r.standIns.Yield(key)
+	return r.sandbox.RunDeployment(ctx, key, sandbox.Program(path)), nil
 }
 
 func (r *rehearsal) play(ctx context.Context, releases []*release) (err error) {
@@ -218,7 +221,7 @@ func (r *rehearsal) play(ctx context.Context, releases []*release) (err error) {
 		r.Faults.inject(r.standIns)
 	}
 	r.operator, err = r.sandbox.StartOperator(sandbox.Operator{
-		Command: r.Operator, Image: first.image, PayloadDir: first.dir, Env: []string{"CLUSTER_PROFILE=" + r.Profile},
+		Command: []string{r.Self, operatorcmd.Name}, Image: first.image, PayloadDir: first.dir, Env: []string{"CLUSTER_PROFILE=" + r.Profile},
 	})
 	if err != nil {
 		return err
@@ -244,6 +247,12 @@ func (r *rehearsal) invite(ctx context.Context, releases []*release) {
 	commands = append(commands, "cvoctl status", "oc get clusterversion", "oc get clusteroperators", "oc adm upgrade")
 	if len(releases) > 1 {
 		commands = append(commands, fmt.Sprintf("oc adm upgrade --to-image %s --allow-explicit-upgrade  # back to %s", releases[0].image, releases[0].version))
+	}
+	if _, withAddons := r.addonOperator(releases); withAddons {
+		subscribe, err := r.offerSample(ctx)
+		if commands = append(commands, subscribe...); err != nil {
+			fmt.Fprintln(r.Out, "\nThe sample add-on is not on offer:", err)
+		}
 	}
 	if r.operator != nil {
 		commands = append(commands, "tail -f "+shellQuote(r.operator.LogFile))

@@ -76,15 +76,28 @@ func (a *Access) readCredentials(ctx context.Context, client *kube.Client) error
 	if secret == nil {
 		return err
 	}
+	*a, err = a.WithSecret(secret)
+	return err
+}
+
+// WithSecret returns a plus the credentials of a pull secret, which win over any for the same scope.
+func (a Access) WithSecret(secret *corev1.Secret) (Access, error) {
 	var config struct {
 		Auths map[string]authn.AuthConfig `json:"auths"`
 	}
-	// The decoder's own message could quote the secret.
-	if json.Unmarshal(bytes.TrimPrefix(secret.Data[corev1.DockerConfigJsonKey], []byte("\ufeff")), &config) != nil {
-		return fmt.Errorf("secret %q: key %s is not a Docker configuration with base64 user:password entries", pullSecret.NamespacedName, corev1.DockerConfigJsonKey)
+	key, into := corev1.DockerConfigJsonKey, any(&config)
+	if secret.Type == corev1.SecretTypeDockercfg {
+		key, into = corev1.DockerConfigKey, &config.Auths
 	}
-	a.Credentials = config.Auths
-	return nil
+	// The decoder's own message could quote the secret.
+	if json.Unmarshal(bytes.TrimPrefix(secret.Data[key], []byte("\ufeff")), into) != nil {
+		return a, fmt.Errorf(`secret "%s/%s": key %s is not a Docker configuration with base64 user:password entries`, secret.Namespace, secret.Name, key)
+	}
+	merged := map[string]authn.AuthConfig{}
+	maps.Copy(merged, a.Credentials)
+	maps.Copy(merged, config.Auths)
+	a.Credentials = merged
+	return a, nil
 }
 
 func (a *Access) readMirrors(ctx context.Context, client *kube.Client) error {

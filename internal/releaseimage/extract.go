@@ -154,7 +154,11 @@ func (e *extractor) writeFile(name string, size int64, content io.Reader) error 
 	case e.files > payload.MaxFiles || e.bytes > payload.MaxTotalBytes:
 		return fmt.Errorf("the payload is past its limit of %d files or %d MiB", payload.MaxFiles, payload.MaxTotalBytes>>20)
 	}
-	file, err := e.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	return writeFile(e.root, name, content)
+}
+
+func writeFile(root *os.Root, name string, content io.Reader) error {
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}

@@ -31,28 +31,44 @@ const (
 // the caller must remove. It tries each mirror, and then the source. From an
 // index it takes this machine's architecture.
 func Pull(ctx context.Context, image string, access Access) (dir string, err error) {
-	ref, err := name.ParseReference(image)
+	err = access.Visit(ctx, image, func(img v1.Image, _ v1.Hash) (err error) {
+		if dir, err = os.MkdirTemp("", "release-"); err != nil {
+			return err
+		}
+		if err := Extract(img, dir); err != nil {
+			return errors.Join(err, os.RemoveAll(dir))
+		}
+		return nil
+	})
 	if err != nil {
 		return "", err
 	}
-	locations, err := access.locations(ref)
+	return dir, nil
+}
+
+// Visit calls use with an image from each mirror, and then from the source, until
+// that succeeds. digest is that of the index, if there is one. No layer is fetched
+// unless use reads it, which it can do only until it returns.
+func (a Access) Visit(ctx context.Context, image string, use func(img v1.Image, digest v1.Hash) error) error {
+	ref, err := name.ParseReference(image)
 	if err != nil {
-		return "", err
+		return err
+	}
+	locations, err := a.locations(ref)
+	if err != nil {
+		return err
 	}
 	var errs []error
 	for _, location := range locations {
-		if dir, err = os.MkdirTemp("", "release-"); err != nil {
-			return "", err
+		if err = a.visit(ctx, location, use); err == nil {
+			return nil
 		}
-		if err = access.pullFrom(ctx, location, dir); err == nil {
-			return dir, nil
-		}
-		errs = append(errs, fmt.Errorf("%s: %w", strings.Split(location, "@")[0], err), os.RemoveAll(dir))
+		errs = append(errs, fmt.Errorf("%s: %w", strings.Split(location, "@")[0], err))
 	}
-	return "", errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
-func (a Access) pullFrom(ctx context.Context, location, dir string) error {
+func (a Access) visit(ctx context.Context, location string, use func(v1.Image, v1.Hash) error) error {
 	ref, err := name.ParseReference(location)
 	if err != nil {
 		return err
@@ -81,11 +97,15 @@ func (a Access) pullFrom(ctx context.Context, location, dir string) error {
 	watchdog := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the registry sent nothing for %s", stallTimeout)) })
 	defer watchdog.Stop()
 
-	img, err := remote.Image(ref, remote.WithContext(ctx), a.authenticator(repository),
+	descriptor, err := remote.Get(ref, remote.WithContext(ctx), a.authenticator(repository),
 		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}),
 		remote.WithTransport(guardedTransport{next: transport, insecure: insecure, watchdog: watchdog}))
+	var img v1.Image
 	if err == nil {
-		err = Extract(img, dir)
+		img, err = descriptor.Image()
+	}
+	if err == nil {
+		err = use(img, descriptor.Digest)
 	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)

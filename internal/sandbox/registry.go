@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -13,8 +14,10 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	ociregistry "github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"cvo.dev/cluster-version-operator/internal/addon/catalog"
 	"cvo.dev/cluster-version-operator/internal/releaseimage"
 )
 
@@ -59,18 +62,38 @@ func (s *Sandbox) Publish(ctx context.Context, files fs.FS) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("packing the release image: %w", err)
 	}
-	digest, err := img.Digest()
+	return s.push(ctx, "release", img)
+}
+
+// PublishBundle pushes an add-on's manifests as a bundle image, and returns its pull spec by digest.
+func (s *Sandbox) PublishBundle(ctx context.Context, manifests fs.FS) (string, error) {
+	img, err := releaseimage.PackTree(manifests, "manifests", nil)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("packing the bundle: %w", err)
 	}
-	ref, err := name.NewDigest(fmt.Sprintf("%s/release@%s", s.registry.host, digest))
+	return s.push(ctx, "bundle", img)
+}
+
+// PublishCatalog pushes a file-based catalog over any of the same name, and returns its pull spec by tag.
+func (s *Sandbox) PublishCatalog(ctx context.Context, repository string, files fs.FS) (string, error) {
+	img, err := releaseimage.PackTree(files, "configs", map[string]string{catalog.DirLabel: "/configs"})
+	if err == nil {
+		_, err = s.push(ctx, repository, img)
+	}
+	return s.registry.host + "/" + repository + ":latest", err
+}
+
+// push tags an image as latest, and returns its pull spec by digest.
+func (s *Sandbox) push(ctx context.Context, repository string, img v1.Image) (string, error) {
+	digest, errDigest := img.Digest()
+	tag, err := name.NewTag(s.registry.host + "/" + repository)
+	if err = errors.Join(errDigest, err); err == nil {
+		err = remote.Write(tag, img, remote.WithContext(ctx))
+	}
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("pushing the %s image: %w", repository, err)
 	}
-	if err := remote.Write(ref, img, remote.WithContext(ctx)); err != nil {
-		return "", fmt.Errorf("pushing the release image: %w", err)
-	}
-	return ref.String(), nil
+	return tag.Digest(digest.String()).String(), nil
 }
 
 // Registry returns the host and port of the sandbox's registry.

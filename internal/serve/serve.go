@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
@@ -90,4 +91,11 @@ func (o Options) Start(ctx context.Context, cluster *rest.Config, metrics promet
 		}
 	})
 	return func() { _ = server.Close(); serving.Wait() }, nil
+}
+
+// NewRegistry returns a registry with the metrics that every Go process has.
+func NewRegistry() *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return registry
 }

@@ -1,0 +1,141 @@
+// Package bundle reads the manifests of one version of an add-on, in the registry+v1 format.
+package bundle
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"cvo.dev/cluster-version-operator/internal/kinds"
+)
+
+// Limits on a bundle's manifests. The largest public bundle has 7 MB.
+const (
+	MaxFiles = 2000
+	MaxBytes = 64 << 20
+)
+
+// Bundle is never changed, so goroutines may share it.
+type Bundle struct {
+	CSV *v1alpha1.ClusterServiceVersion
+	// Objects has the ClusterServiceVersion, then the CRDs, then the rest.
+	Objects []Object
+}
+
+// Object is one manifest.
+type Object struct {
+	*unstructured.Unstructured
+	File string
+}
+
+// Load reads the manifests at the root of fsys. An error names the file at fault.
+func Load(fsys fs.FS) (*Bundle, error) {
+	files, err := fs.ReadDir(fsys, ".")
+	if err != nil {
+		return nil, err
+	}
+	b := &Bundle{}
+	for _, file := range files {
+		if file.IsDir() {
+			continue
+		}
+		if err := b.addFile(fsys, file.Name()); err != nil {
+			return nil, fmt.Errorf("%s: %w", file.Name(), err)
+		}
+	}
+	if b.CSV == nil {
+		return nil, errors.New("it has no ClusterServiceVersion")
+	}
+	for _, owned := range b.CSV.Spec.CustomResourceDefinitions.Owned {
+		if b.find(kinds.CustomResourceDefinition.Kind, owned.Name) == nil {
+			return nil, fmt.Errorf("%s owns the CRD %s, which is not in the bundle", b.CSV.Name, owned.Name)
+		}
+	}
+	rank := func(o Object) int {
+		return -slices.Index([]string{kinds.CustomResourceDefinition.Kind, v1alpha1.ClusterServiceVersionKind}, o.GetKind())
+	}
+	slices.SortStableFunc(b.Objects, func(x, y Object) int { return rank(x) - rank(y) })
+	return b, nil
+}
+
+func (b *Bundle) find(kind, name string) *Object {
+	if i := slices.IndexFunc(b.Objects, func(o Object) bool { return o.GetKind() == kind && o.GetName() == name }); i >= 0 {
+		return &b.Objects[i]
+	}
+	return nil
+}
+
+func (b *Bundle) addFile(fsys fs.FS, file string) error {
+	text, err := fs.ReadFile(fsys, file)
+	if err != nil {
+		return err
+	}
+	for decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))), 4096); ; {
+		var raw json.RawMessage
+		err := decoder.Decode(&raw)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil && len(raw) > 0 && string(raw) != "null" {
+			err = b.add(file, raw)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (b *Bundle) add(file string, raw []byte) error {
+	obj := Object{&unstructured.Unstructured{}, file}
+	if utiljson.Unmarshal(raw, &obj.Object) != nil || obj.GetKind() == "" || obj.GetName() == "" {
+		return errors.New("a document is not an object with a kind and a metadata.name")
+	}
+	if err := utiljson.Unmarshal(raw, &metav1.PartialObjectMetadata{}); err != nil {
+		return err
+	}
+	if earlier := b.find(obj.GetKind(), obj.GetName()); earlier != nil {
+		return fmt.Errorf("the %s %q is also in %s", obj.GetKind(), obj.GetName(), earlier.File)
+	}
+	delete(obj.Object, "status")
+	if obj.GetKind() == v1alpha1.ClusterServiceVersionKind {
+		if b.CSV != nil {
+			return fmt.Errorf("a bundle has one ClusterServiceVersion, and this has %s already", b.CSV.Name)
+		}
+		// Some published bundles get the apiVersion wrong.
+		obj.SetAPIVersion(v1alpha1.SchemeGroupVersion.String())
+		if err := utiljson.Unmarshal(raw, &b.CSV); err != nil {
+			return err
+		}
+	}
+	b.Objects = append(b.Objects, obj)
+	return nil
+}
+
+// installable holds the kinds that a bundle may have, by API group.
+var installable = map[string][]string{
+	"":                          {"Secret", "ConfigMap", "Service", "ServiceAccount"},
+	"apiextensions.k8s.io":      {"CustomResourceDefinition"},
+	"autoscaling.k8s.io":        {"VerticalPodAutoscaler"},
+	"console.openshift.io":      {"ConsoleYAMLSample", "ConsoleQuickStart", "ConsoleCLIDownload", "ConsoleLink", "ConsolePlugin"},
+	"monitoring.coreos.com":     {"ServiceMonitor", "PrometheusRule"},
+	"networking.k8s.io":         {"NetworkPolicy"},
+	"operators.coreos.com":      {v1alpha1.ClusterServiceVersionKind},
+	"policy":                    {"PodDisruptionBudget"},
+	"rbac.authorization.k8s.io": {"Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"},
+	"scheduling.k8s.io":         {"PriorityClass"},
+}
+
+// Installable reports whether the format allows the object's kind.
+func (o Object) Installable() bool {
+	return slices.Contains(installable[o.GroupVersionKind().Group], o.GetKind())
+}

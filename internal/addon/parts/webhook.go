@@ -1,0 +1,159 @@
+package parts
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+)
+
+// ServiceName returns the Service in front of a Deployment's webhooks.
+func ServiceName(deployment string) string {
+	return strings.ReplaceAll(deployment, ".", "-") + "-service"
+}
+
+// SecretName returns the Secret with a Deployment's certificate.
+func SecretName(deployment string) string { return ServiceName(deployment) + "-cert" }
+
+func portOf(w v1alpha1.WebhookDescription) int32 { return cmp.Or(w.ContainerPort, 443) }
+
+// CheckWebhooks refuses definitions that cannot work, or that could lock admins out of undoing them.
+func CheckWebhooks(csv *v1alpha1.ClusterServiceVersion) error {
+	named := map[string]bool{}
+	for _, w := range csv.Spec.WebhookDefinitions {
+		err := checkWebhook(csv, w)
+		if named[w.GenerateName] {
+			err = errors.New("its generateName is repeated")
+		}
+		if named[w.GenerateName] = true; err != nil {
+			return fmt.Errorf("webhook %s: %w", w.GenerateName, err)
+		}
+	}
+	return nil
+}
+
+func checkWebhook(csv *v1alpha1.ClusterServiceVersion, w v1alpha1.WebhookDescription) error {
+	if !slices.ContainsFunc(csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs, func(d v1alpha1.StrategyDeploymentSpec) bool { return d.Name == w.DeploymentName }) {
+		return fmt.Errorf("there is no Deployment %q to serve it", w.DeploymentName)
+	}
+	if slices.ContainsFunc(w.Rules, isSelfProtecting) {
+		return errors.New("a rule must not cover every group, operators.coreos.com or webhook configurations")
+	}
+	if w.Type != v1alpha1.ConversionWebhook {
+		return nil
+	}
+	if slices.ContainsFunc(csv.Spec.InstallModes, func(m v1alpha1.InstallMode) bool {
+		return m.Supported && m.Type != v1alpha1.InstallModeTypeAllNamespaces
+	}) {
+		return errors.New("conversion needs AllNamespaces to be the only supported install mode")
+	}
+	if i := slices.IndexFunc(w.ConversionCRDs, func(name string) bool { return !csv.OwnsCRD(name) }); i >= 0 {
+		return fmt.Errorf("it converts %s, which the ClusterServiceVersion does not own", w.ConversionCRDs[i])
+	}
+	return nil
+}
+
+func isSelfProtecting(rule admissionv1.RuleWithOperations) bool {
+	return slices.Contains(rule.APIGroups, "*") || slices.Contains(rule.APIGroups, v1alpha1.GroupName) ||
+		slices.Contains(rule.APIGroups, admissionv1.GroupName) && slices.ContainsFunc(rule.Resources, func(resource string) bool {
+			return strings.HasPrefix(resource, "*") || strings.Contains(strings.ToLower(resource), "webhookconfiguration")
+		})
+}
+
+// Serving returns the Secret and the Service of each Deployment that serves webhooks.
+func Serving(csv *v1alpha1.ClusterServiceVersion, certificates map[string]Certificate) (objects []Object) {
+	for _, d := range csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
+		c, serves := certificates[d.Name]
+		if !serves {
+			continue
+		}
+		service := &corev1.Service{
+			TypeMeta: core("Service"), ObjectMeta: metaOf(csv, csv.Namespace, ServiceName(d.Name)),
+			Spec: corev1.ServiceSpec{Selector: ptr.Deref(d.Spec.Selector, metav1.LabelSelector{}).MatchLabels},
+		}
+		if len(service.Spec.Selector) == 0 {
+			service.Spec.Selector = d.Spec.Template.Labels
+		}
+		for _, w := range csv.Spec.WebhookDefinitions {
+			if w.DeploymentName == d.Name {
+				port := corev1.ServicePort{Name: fmt.Sprint(portOf(w)), Port: portOf(w), TargetPort: ptr.Deref(w.TargetPort, intstr.FromInt32(portOf(w)))}
+				service.Spec.Ports = override(service.Spec.Ports, []corev1.ServicePort{port}, func(p corev1.ServicePort) string { return p.Name })
+			}
+		}
+		objects = append(objects, service, &corev1.Secret{
+			TypeMeta: core("Secret"), ObjectMeta: metaOf(csv, csv.Namespace, SecretName(d.Name)), Type: corev1.SecretTypeTLS,
+			Data: map[string][]byte{corev1.TLSCertKey: c.Cert, corev1.TLSPrivateKeyKey: c.Key, caKey: c.CAs},
+		})
+	}
+	return objects
+}
+
+// mountCertificate puts the certificate where controller-runtime and k8s.io/apiserver each look for it.
+func mountCertificate(template *corev1.PodTemplateSpec, deployment string, c Certificate) {
+	template.Annotations["olmcahash"] = Hash(string(c.CAs))
+	pod := &template.Spec
+	for _, at := range []struct{ volume, path, stem string }{
+		{"webhook-cert", "/tmp/k8s-webhook-server/serving-certs", "tls"}, {"apiservice-cert", "/apiserver.local.config/certificates", "apiserver"},
+	} {
+		source := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: SecretName(deployment), Items: []corev1.KeyToPath{
+			{Key: corev1.TLSCertKey, Path: at.stem + ".crt"}, {Key: corev1.TLSPrivateKeyKey, Path: at.stem + ".key"},
+		}}}
+		pod.Volumes = override(pod.Volumes, []corev1.Volume{{Name: at.volume, VolumeSource: source}}, volumeName)
+		for i := range pod.Containers {
+			mounts := &pod.Containers[i].VolumeMounts
+			*mounts = override(*mounts, []corev1.VolumeMount{{Name: at.volume, MountPath: at.path, ReadOnly: true}}, mountPath)
+		}
+	}
+}
+
+// Admission returns a configuration for each admission webhook. The next version
+// of the add-on has the same names, and so takes them over in place.
+func Admission(csv *v1alpha1.ClusterServiceVersion, certificates map[string]Certificate, namespaces *metav1.LabelSelector) (objects []Object) {
+	for _, w := range csv.Spec.WebhookDefinitions {
+		w.ContainerPort = portOf(w)
+		meta, cas := metaOf(csv, "", w.GenerateName+"-"+Hash(csv.Namespace, w.DeploymentName)), certificates[w.DeploymentName].CAs
+		kind := metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String()}
+		switch w.Type {
+		case v1alpha1.ValidatingAdmissionWebhook:
+			kind.Kind = "ValidatingWebhookConfiguration"
+			objects = append(objects, &admissionv1.ValidatingWebhookConfiguration{
+				TypeMeta: kind, ObjectMeta: meta, Webhooks: []admissionv1.ValidatingWebhook{w.GetValidatingWebhook(csv.Namespace, namespaces, cas)},
+			})
+		case v1alpha1.MutatingAdmissionWebhook:
+			kind.Kind = "MutatingWebhookConfiguration"
+			objects = append(objects, &admissionv1.MutatingWebhookConfiguration{
+				TypeMeta: kind, ObjectMeta: meta, Webhooks: []admissionv1.MutatingWebhook{w.GetMutatingWebhook(csv.Namespace, namespaces, cas)},
+			})
+		case v1alpha1.ConversionWebhook:
+		}
+	}
+	return objects
+}
+
+// Conversions returns how each CRD that the add-on converts must be set, by its name.
+func Conversions(csv *v1alpha1.ClusterServiceVersion, certificates map[string]Certificate) map[string]*apiextensionsv1.CustomResourceConversion {
+	conversions := map[string]*apiextensionsv1.CustomResourceConversion{}
+	for _, w := range csv.Spec.WebhookDefinitions {
+		if w.Type != v1alpha1.ConversionWebhook {
+			continue
+		}
+		for _, name := range w.ConversionCRDs {
+			conversions[name] = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{
+				ConversionReviewVersions: w.AdmissionReviewVersions,
+				ClientConfig: &apiextensionsv1.WebhookClientConfig{CABundle: certificates[w.DeploymentName].CAs, Service: &apiextensionsv1.ServiceReference{
+					Namespace: csv.Namespace, Name: ServiceName(w.DeploymentName), Path: new(ptr.Deref(w.WebhookPath, "/")), Port: new(portOf(w)),
+				}},
+			}}
+		}
+	}
+	return conversions
+}

@@ -1,0 +1,1 @@
+../../../addon-operator/00_namespaces.yaml

@@ -1,0 +1,1 @@
+../../../addon-operator/01_operatorconditions.crd.yaml

@@ -1,0 +1,1 @@
+../../../addon-operator/02_account.yaml
