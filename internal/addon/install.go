@@ -88,11 +88,9 @@ type rollout struct {
 }
 
 func rolloutOf(obj *kube.Object) (rollout, error) {
-	if done, err := health.RolledOut(obj); done || err != nil {
-		return rollout{}, err
-	}
+	done, errHealth := health.RolledOut(obj)
 	d, err := kube.As[appsv1.Deployment](obj)
-	if err != nil {
+	if err := errors.Join(errHealth, err); err != nil {
 		return rollout{}, err
 	}
 	status, wanted := d.Status, ptr.Deref(d.Spec.Replicas, 1)
@@ -103,6 +101,8 @@ func rolloutOf(obj *kube.Object) (rollout, error) {
 	switch {
 	case status.ObservedGeneration >= d.Generation && has(func(c appsv1.DeploymentCondition) bool { return c.Reason == "ProgressDeadlineExceeded" }):
 		state = rollout{stalled, fmt.Sprintf("deployment %s has exceeded its progress deadline", d.Name)}
+	case done:
+		state = rollout{}
 	case status.ObservedGeneration < d.Generation || status.UpdatedReplicas < wanted || status.Replicas > status.UpdatedReplicas:
 		state = rollout{rolling, fmt.Sprintf("deployment %s has not rolled out", d.Name)}
 	case status.AvailableReplicas > 0 && has(func(c appsv1.DeploymentCondition) bool {

@@ -63,7 +63,7 @@ func (r *rehearsal) offerSample(ctx context.Context) ([]string, error) {
 	if err == nil {
 		err = os.WriteFile(file, text, 0o600)
 	}
-	return []string{"oc apply -f " + shellQuote(file) + "  # a sample add-on", "oc get catsrc,sub,ip,csv --all-namespaces"}, err
+	return []string{"oc apply -f " + shellQuote(file) + "  # a sample add-on", "oc get catsrc,sub,installplan,csv --all-namespaces"}, err
 }
 
 func (r *rehearsal) publishSample(ctx context.Context) (string, error) {

@@ -61,7 +61,7 @@ func TestEtcdTakesEachVersionInTurn(t *testing.T) {
 		"-o", `jsonpath={.items[?(@.message=="install strategy completed with no errors")].involvedObject.name}`)
 
 	testbed.ExpectMatch(t, c.OC("get", "catsrc", "-n", "olm"), "NAME*DISPLAY*TYPE*PUBLISHER*AGE\nmain*Main*grpc*Tests*")
-	testbed.ExpectMatch(t, c.OC("get", "sub,ip,csv", "-n", "db"), "NAME*PACKAGE*SOURCE*CHANNEL\n*etcd*etcd*main*"+
+	testbed.ExpectMatch(t, c.OC("get", "sub,installplan,csv", "-n", "db"), "NAME*PACKAGE*SOURCE*CHANNEL\n*etcd*etcd*main*"+
 		"NAME*CSV*APPROVAL*APPROVED\n*install-*etcdoperator.v0.9.*Automatic*true*"+
 		"NAME*DISPLAY*VERSION*REPLACES*PHASE\n*etcdoperator.v0.9.4*etcd*0.9.4*etcdoperator.v0.9.2*Succeeded*")
 	c.endpoint.AwaitMetric(`csv_succeeded{name="etcdoperator.v0.9.4",namespace="db",version="0.9.4"} 1`)
@@ -105,7 +105,7 @@ func TestKubeGreenUpgradesAndUninstallsCleanly(t *testing.T) {
 
 	c.Delete(subID("green/kube-green"))
 	c.Delete(csvID("green/kube-green.v0.7.1"))
-	c.awaitOC("", "get", "csv,ip,operatorconditions,validatingwebhookconfigurations", "--all-namespaces", "-o", "name")
+	c.awaitOC("", "get", "csv,installplan,operatorconditions,validatingwebhookconfigurations", "--all-namespaces", "-o", "name")
 	c.awaitOC("", "get", "deploy,svc,secret,sa,role,rolebinding,clusterrole,clusterrolebinding", "--all-namespaces", "-l", "olm.owner.kind=ClusterServiceVersion", "-o", "name")
 	c.Expect(crdID("sleepinfos.kube-green.com"), "{.spec.names.kind}", "SleepInfo")
 }

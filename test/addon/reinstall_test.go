@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"path"
 	"testing"
 
 	"cvo.dev/cluster-version-operator/internal/kinds"
@@ -32,7 +33,7 @@ func TestReinstallingAlwaysWorks(t *testing.T) {
 	t.Log("A pending plan is deleted")
 	c.offer(c.line(plain("a", "1.0.0"), plain("a", "1.1.0")), c.line(plain("b", "1.0.0")))
 	c.Delete(c.planFor("ns/a", "a.v1.1.0"))
-	c.awaitOC("a.v1.1.0", "get", "ip", "-n", "ns", "-o", `jsonpath={.items[?(@.status.phase=="RequiresApproval")].spec.clusterServiceVersionNames[*]}`)
+	c.awaitOC("a.v1.1.0", "get", "installplan", "-n", "ns", "-o", `jsonpath={.items[?(@.status.phase=="RequiresApproval")].spec.clusterServiceVersionNames[*]}`)
 
 	t.Log("The ClusterServiceVersion is deleted, and the same version comes back")
 	c.Delete(csvID("ns/a.v1.0.0"))
@@ -67,9 +68,10 @@ func TestAPlanWithoutStepsIsReplaced(t *testing.T) {
 	c.offer(c.line(plain("a", "1.0.0")))
 	c.subscribe("ns/a", manual)
 	plan := c.planFor("ns/a", "a.v1.0.0")
-	c.admin.PatchStatus(plan, "{phase: null, plan: null, bundleLookups: null}")
+	// This is how a crash between its two writes leaves it.
+	c.OC("patch", "installplan", path.Base(plan), "-n", "ns", "--subresource", "status", "--type", "json", "-p", `[{"op": "remove", "path": "/status"}]`)
 	c.awaitGone(plan)
-	c.awaitOC("RequiresApproval", "get", "ip", "-n", "ns", "-o", "jsonpath={.items[*].status.phase}")
+	c.awaitOC("RequiresApproval", "get", "installplan", "-n", "ns", "-o", "jsonpath={.items[*].status.phase}")
 
 	const foreign = "operators.coreos.com/v1alpha1 InstallPlan ns/foreign"
 	c.admin.Create(object(foreign, "spec: {approval: Automatic, approved: true, clusterServiceVersionNames: [a.v1.0.0]}"))

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -145,4 +146,31 @@ func TestRehearseLeavesNoProcessBehind(t *testing.T) {
 		t.Error("an interrupted rehearsal has exit code 0")
 	}
 	r.expectNothingLeft()
+}
+
+func TestAKeptRehearsalOffersASampleAddOn(t *testing.T) {
+	t.Parallel()
+	oc := testbed.Tool(t, tools.OC)
+	testbed.Tool(t, tools.ControllerManager)
+	r := rehearse(t, "--from", sample("1.0.0"), "--to", sample("1.1.0"), "--delay", "0s", "--keep")
+	output := r.startUntil("Press Ctrl-C")
+	kubeconfig, file := regexp.MustCompile(`KUBECONFIG=(\S+)`).FindStringSubmatch(output), regexp.MustCompile(`oc apply -f (\S+)`).FindStringSubmatch(output)
+	if kubeconfig == nil || file == nil {
+		t.Fatalf("there is no invitation in:\n%s", output)
+	}
+	await := func(glob string, args ...string) {
+		t.Helper()
+		testbed.Eventually(t, func() error {
+			got, err := exec.CommandContext(t.Context(), oc, append(args, "--kubeconfig", kubeconfig[1], "--cache-dir", t.TempDir())...).CombinedOutput()
+			if err != nil || !testbed.Matches(string(got), glob) {
+				return fmt.Errorf("oc %s prints %s", args, got)
+			}
+			return nil
+		})
+	}
+	await("*operator-lifecycle-manager*1.1.0*True*False*False*", "get", "clusteroperator", "operator-lifecycle-manager")
+	await("*subscription*", "apply", "-f", file[1])
+	await("greeter.v0.2.0 Succeeded", "get", "csv", "-n", "greeter", "-o", "jsonpath={.items[*].metadata.name} {.items[*].status.phase}")
+	testbed.Must(t, r.Process.Signal(os.Interrupt))
+	testbed.Must(t, r.Wait())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
@@ -106,19 +107,28 @@ func (b *Bundle) add(file string, raw []byte) error {
 	if earlier := b.find(obj.GetKind(), obj.GetName()); earlier != nil {
 		return fmt.Errorf("the %s %q is also in %s", obj.GetKind(), obj.GetName(), earlier.File)
 	}
-	delete(obj.Object, "status")
 	if obj.GetKind() == v1alpha1.ClusterServiceVersionKind {
-		if b.CSV != nil {
-			return fmt.Errorf("a bundle has one ClusterServiceVersion, and this has %s already", b.CSV.Name)
-		}
-		// Some published bundles get the apiVersion wrong.
-		obj.SetAPIVersion(v1alpha1.SchemeGroupVersion.String())
-		if err := utiljson.Unmarshal(raw, &b.CSV); err != nil {
+		var err error
+		if obj.Object, err = b.setCSV(raw); err != nil {
 			return err
 		}
 	}
+	delete(obj.Object, "status")
 	b.Objects = append(b.Objects, obj)
 	return nil
+}
+
+// setCSV returns the manifest as its Go type writes it. Published bundles rely on
+// that to fill in fields that the CRD requires, and some get the apiVersion wrong.
+func (b *Bundle) setCSV(raw []byte) (map[string]any, error) {
+	if b.CSV != nil {
+		return nil, fmt.Errorf("a bundle has one ClusterServiceVersion, and this has %s already", b.CSV.Name)
+	}
+	if err := utiljson.Unmarshal(raw, &b.CSV); err != nil {
+		return nil, err
+	}
+	b.CSV.APIVersion = v1alpha1.SchemeGroupVersion.String()
+	return runtime.DefaultUnstructuredConverter.ToUnstructured(b.CSV)
 }
 
 // installable holds the kinds that a bundle may have, by API group.
