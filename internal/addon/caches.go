@@ -65,7 +65,10 @@ func (o *operator) watchAll(ctx context.Context, watcher *watch.Watcher) bool {
 		o.queue.Add(job{topic: reportTopic})
 		o.queueNamespace(obj.Namespace, csvTopic, subscriptionsTopic, groupTopic, copiesTopic)
 	})
-	o.copies = follow(whole(csvs, v1alpha1.CopiedLabelKey), func(obj *kube.Object) { o.queueNamespace(obj.Labels[v1alpha1.CopiedLabelKey], copiesTopic) })
+	o.copies = follow(whole(csvs, v1alpha1.CopiedLabelKey), func(obj *kube.Object) {
+		o.queueNamespace(obj.Labels[v1alpha1.CopiedLabelKey], copiesTopic)
+		o.queueNamespace(obj.Namespace, planTopic)
+	})
 	o.groups = follow(whole(operatorGroups, ""), func(obj *kube.Object) {
 		o.queueNamespace(obj.Namespace, groupTopic, csvTopic, planTopic, subscriptionsTopic, copiesTopic)
 	})
@@ -113,6 +116,9 @@ func (o *operator) partChanged(resource schema.GroupVersionResource, part *kube.
 		o.queueNamespace(namespace, groupTopic)
 		return
 	}
+	if part.Namespace == "" && namespace != "" {
+		o.queueNamespace(namespace, orphansTopic)
+	}
 	for _, csv := range inNamespace(o.csvs, namespace) {
 		o.queue.Add(job{csvTopic, csv.Key()})
 		if resource.Group == roles.Group {
@@ -151,6 +157,6 @@ func (o *operator) queueEverything() {
 		inUse.Insert(obj.Labels[v1alpha1.CopiedLabelKey], obj.Labels[parts.OwnerNamespaceLabel])
 	}
 	for namespace := range inUse.Delete("") {
-		o.queueNamespace(namespace, subscriptionsTopic, planTopic, csvTopic, groupTopic, copiesTopic)
+		o.queueNamespace(namespace, subscriptionsTopic, planTopic, csvTopic, groupTopic, copiesTopic, orphansTopic)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	operatorsv2 "github.com/operator-framework/api/pkg/operators/v2"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -58,6 +59,9 @@ func (o *operator) syncCSV(ctx context.Context, key types.NamespacedName) error 
 		return nil
 	}
 	r := &review{operator: o, csv: c, family: familyOf(inNamespace(o.csvs, key.Namespace))}
+	if member := r.family.named(c.Name); member != nil {
+		c.Spec.Replaces = member.Spec.Replaces
+	}
 	switch {
 	case c.DeletionTimestamp != nil:
 		return r.uninstall(ctx)
@@ -162,7 +166,8 @@ func (r *review) advance(ctx context.Context) (verdict, error) {
 	installFailures := []v1alpha1.ConditionReason{v1alpha1.CSVReasonComponentFailed, v1alpha1.CSVReasonInstallCheckFailed, v1alpha1.CSVReasonComponentUnhealthy}
 	switch {
 	case r.Status.Phase == v1alpha1.CSVPhasePending:
-		return cmp.Or(r.checkPredecessors(), ready), nil
+		v, err := r.checkHandover(ctx)
+		return cmp.Or(v, ready), err
 	case !hasTakenOver(r.csv) && !slices.Contains(installFailures, r.Status.Reason):
 		return pending(v1alpha1.CSVReasonNeedsReinstall, "what held it back is gone"), nil
 	}
@@ -194,6 +199,19 @@ func (r *review) checkReplaced() verdict {
 	default:
 		return verdict{}
 	}
+}
+
+// checkHandover keeps an older version in charge until this one can take its place.
+func (r *review) checkHandover(ctx context.Context) (verdict, error) {
+	older := r.family.ancestors(r.csv)
+	if v := r.checkPredecessors(); v.phase != "" || len(older) == 0 {
+		return v, nil
+	}
+	err := r.tryDeployments(ctx)
+	if isFinal(err) || apierrors.IsForbidden(err) {
+		return pending(v1alpha1.CSVReasonRequirementsNotMet, "it cannot take over from %s, which runs on unless it is deleted: %v", older[0].Name, err), nil
+	}
+	return verdict{}, err
 }
 
 // checkPredecessors lets each version have its turn, since it may migrate data. One

@@ -148,8 +148,8 @@ func (d *decision) input() resolve.Input {
 func (o *operator) planFor(d *decision, change resolve.Change) {
 	waiting := slices.DeleteFunc(slices.Clone(d.subscribers), func(s *subscriber) bool { return !slices.Contains(change.Subscriptions, s.Name) })
 	contents, err := o.unpackAll(d, change)
-	// A catalog that is still loading may have a better provider.
-	premature := slices.ContainsFunc(change.Picks, func(p resolve.Pick) bool { return p.Subscription == "" }) && slices.ContainsFunc(d.offers, (*offer).isLoading)
+	// A catalog that is still loading may have a better provider, though none beats the bundle's own catalog.
+	premature := slices.ContainsFunc(change.Picks, func(p resolve.Pick) bool { return p.Subscription == "" && p.Source != change.Picks[0].Source }) && slices.ContainsFunc(d.offers, (*offer).isLoading)
 	if err != nil || premature || slices.ContainsFunc(waiting, func(s *subscriber) bool { return s.plan != nil }) {
 		for _, s := range waiting {
 			s.undecided = true
@@ -162,6 +162,12 @@ func (o *operator) planFor(d *decision, change resolve.Change) {
 	// Only the newest counts: after another has been tried, one that failed deserves a new attempt.
 	if last := d.lastPlanOf(waiting[0]); last != nil && isOutstanding(last) && last.Annotations[identityAnnotation] == plan.Annotations[identityAnnotation] {
 		plan = last
+	} else if held := o.unstorable.get(plan.Annotations[identityAnnotation]); time.Now().Before(held.until) {
+		o.queue.AddAfter(jobIn(subscriptionsTopic, d.namespace), time.Until(held.until))
+		for _, s := range waiting {
+			s.fail(reasonPrevented, held.message)
+		}
+		return
 	} else {
 		d.drafts = append(d.drafts, plan)
 	}

@@ -24,6 +24,19 @@ func checkSupported(c *csv) error {
 	if strategy := c.Spec.InstallStrategy.StrategyName; strategy != v1alpha1.InstallStrategyNameDeployment {
 		return fmt.Errorf("the install strategy %q is not supported, only deployment", strategy)
 	}
+	for _, crd := range c.Spec.CustomResourceDefinitions.Owned {
+		if err := checkNotOurs(crd.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkNotOurs keeps an add-on from the APIs by which admins limit it.
+func checkNotOurs(crd string) error {
+	if strings.HasSuffix(crd, "."+v1alpha1.GroupName) {
+		return refusef("an add-on must not own the CRD %s", crd)
+	}
 	return nil
 }
 

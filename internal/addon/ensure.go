@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,8 +36,9 @@ func (r receipt) covers(live *kube.Object) bool {
 type keeper struct {
 	*operator
 	// owner gets a reference from the parts in its namespace. It may be nil.
-	owner *csv
-	kept  sets.Set[kube.Ref]
+	owner  *csv
+	family family
+	kept   sets.Set[kube.Ref]
 }
 
 // ensure applies parts in order, with no request for one that is known to be right.
@@ -65,7 +67,7 @@ func (k *keeper) ensureOne(ctx context.Context, client *kube.Client, obj parts.O
 			return nil, err
 		}
 	}
-	if err := checkUnclaimed(live); err != nil {
+	if err := cmp.Or(checkUnclaimed(live), k.checkNotAnothers(live)); err != nil {
 		return nil, err
 	}
 	body := toUnstructured(obj)
@@ -86,6 +88,17 @@ func (k *keeper) ensureOne(ctx context.Context, client *kube.Client, obj parts.O
 	}
 	k.applied.set(ref, receipt{digest, result.Object.UID, result.Object.ResourceVersion, result.Object.Generation})
 	return result.Object, nil
+}
+
+// checkNotAnothers keeps two add-ons from overwriting a part that they give the same name. live may be nil.
+func (k *keeper) checkNotAnothers(live *kube.Object) error {
+	if live == nil || k.owner == nil || isOwnedBy(live, k.owner) {
+		return nil
+	}
+	if other := find(k.family, func(c *csv) bool { return isOwnedBy(live, c) && !k.family.areRelated(c, k.owner) }); other != nil {
+		return refusef("it belongs to %s", other.Name)
+	}
+	return nil
 }
 
 // sweep deletes the derived parts that have some labels, and that were not ensured.

@@ -22,7 +22,7 @@ import (
 // stepsAtOnce bounds the requests that one plan makes side by side.
 const stepsAtOnce = 8
 
-// execution is one attempt at a plan. Each step may be taken again.
+// execution is one attempt at a plan.
 type execution struct {
 	*operator
 	plan   *v1alpha1.InstallPlan
@@ -100,19 +100,7 @@ func (e *execution) dependency(s *step, channel string) *unstructured.Unstructur
 // before it takes any, so that a bad bundle changes nothing of the running version.
 func (e *execution) run(ctx context.Context) error {
 	if slices.ContainsFunc(e.steps, func(s *step) bool { return !s.isDone() }) {
-		first := slices.DeleteFunc(slices.Clone(e.steps), func(s *step) bool { return !s.is(v1alpha1.ClusterServiceVersionKind) })
-		rest := slices.DeleteFunc(slices.Clone(e.steps), func(s *step) bool { return s.is(v1alpha1.ClusterServiceVersionKind) })
-		if err := inOrder(ctx, first, e.take); err != nil {
-			return err
-		}
-		if err := inOrder(ctx, rest, e.check); err != nil {
-			return err
-		}
-		if err := inOrder(ctx, rest, e.take); err != nil {
-			return err
-		}
-		e.plan.Status.Message = ""
-		if err := e.save(ctx); err != nil {
+		if err := e.takeRemaining(ctx); err != nil {
 			return err
 		}
 	}
@@ -127,6 +115,42 @@ func (e *execution) run(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// takeRemaining repeats no step: a plan that is stuck would keep undoing what later plans have written.
+func (e *execution) takeRemaining(ctx context.Context) (err error) {
+	var lost bool
+	for name, m := range e.members {
+		if m.live, err = kube.Fetch[csv](ctx, e.client, kube.NewRef(csvs, e.plan.Namespace, name)); err != nil {
+			return err
+		}
+		lost = lost || m.live == nil || m.live.DeletionTimestamp != nil || m.live.Annotations[awaitingAnnotation] != e.plan.Name
+	}
+	var first, rest []*step
+	for _, s := range e.steps {
+		// What a ClusterServiceVersion owned has gone with it.
+		if lost && s.isDone() && !s.is(kinds.CustomResourceDefinition.Kind) {
+			s.Status = v1alpha1.StepStatusUnknown
+		}
+		switch {
+		case s.isDone():
+		case s.is(v1alpha1.ClusterServiceVersionKind):
+			first = append(first, s)
+		default:
+			rest = append(rest, s)
+		}
+	}
+	if err := inOrder(ctx, first, e.take); err != nil {
+		return err
+	}
+	if err := inOrder(ctx, rest, e.check); err != nil {
+		return err
+	}
+	if err := inOrder(ctx, rest, e.take); err != nil {
+		return err
+	}
+	e.plan.Status.Message = ""
+	return e.save(ctx)
 }
 
 // inOrder takes CRDs first, then what bindings refer to, then bindings, and Subscriptions last.
@@ -153,7 +177,7 @@ func inOrder(ctx context.Context, steps []*step, do func(context.Context, *step)
 		}
 	}
 	return gravest(graph.Run(ctx, stepsAtOnce, func(ctx context.Context, s *step) error {
-		if err := do(ctx, s); err != nil {
+		if err := guarded(func() error { return do(ctx, s) }); err != nil {
 			return fmt.Errorf("%s %q of %s: %w", strings.ToLower(s.Resource.Kind), s.Resource.Name, s.Resolving, err)
 		}
 		return nil

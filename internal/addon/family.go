@@ -28,8 +28,17 @@ type csv = v1alpha1.ClusterServiceVersion
 // family is the ClusterServiceVersions of a namespace, oldest first.
 type family []*csv
 
+// familyOf leaves out those that are being deleted, and closes the gaps in the chains.
 func familyOf(objects []*kube.Object) family {
-	return slices.DeleteFunc(decodeAll[csv](objects), func(c *csv) bool { return c.DeletionTimestamp != nil })
+	all := family(decodeAll[csv](objects))
+	for _, gone := range all {
+		for _, c := range all {
+			if gone.DeletionTimestamp != nil && c.Spec.Replaces == gone.Name {
+				c.Spec.Replaces = gone.Spec.Replaces
+			}
+		}
+	}
+	return slices.DeleteFunc(all, func(c *csv) bool { return c.DeletionTimestamp != nil })
 }
 
 func isAwaiting(c *csv) bool { return c.Annotations[awaitingAnnotation] != "" }

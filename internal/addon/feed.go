@@ -175,7 +175,7 @@ func (p *poller) load(img v1.Image, found edition) error {
 		p.rejected, p.fault = found, errors.New("the image is an SQLite catalog, which is not supported; opm migrate converts it to a file-based catalog")
 		return nil
 	}
-	return releaseimage.Tree{Path: cmp.Or(dir, "/configs"), MaxFiles: catalog.MaxFiles, MaxBytes: catalog.MaxBytes}.Read(img, func(files fs.FS) error {
+	err = releaseimage.Tree{Path: cmp.Or(dir, "/configs"), MaxFiles: catalog.MaxFiles, MaxBytes: catalog.MaxBytes}.Read(img, func(files fs.FS) error {
 		p.feeds.parsing <- struct{}{}
 		defer func() { <-p.feeds.parsing }()
 		if content, fault := catalog.Load(files); fault != nil {
@@ -185,4 +185,8 @@ func (p *poller) load(img v1.Image, found edition) error {
 		}
 		return nil
 	})
+	if errors.Is(err, releaseimage.ErrUnusable) {
+		p.rejected, p.fault, err = found, err, nil
+	}
+	return err
 }

@@ -23,6 +23,7 @@ const (
 	subscriptionsTopic topic = "subscriptions"
 	groupTopic         topic = "operatorgroups"
 	copiesTopic        topic = "copies"
+	orphansTopic       topic = "orphans"
 	// This is about the cluster.
 	reportTopic topic = "clusteroperator"
 )
@@ -45,7 +46,7 @@ func (o *operator) workOnce(ctx context.Context) bool {
 		return false
 	}
 	defer o.queue.Done(j)
-	err := o.do(ctx, j)
+	err := guarded(func() error { return o.do(ctx, j) })
 	if err == nil {
 		o.queue.Forget(j)
 		return true
@@ -57,13 +58,19 @@ func (o *operator) workOnce(ctx context.Context) bool {
 	return true
 }
 
-func (o *operator) do(ctx context.Context, j job) (err error) {
-	// Tenants write what jobs read, and one tenant's object must not stop the others' add-ons.
+// guarded turns a panic into an error. Tenants write what is read here, and one
+// tenant's object or image must not stop the others' add-ons.
+func guarded(do func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			klog.Background().Error(nil, "Recovered from a panic", "cause", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("internal error: %v", cause)
 		}
 	}()
+	return do()
+}
+
+func (o *operator) do(ctx context.Context, j job) error {
 	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
 	defer cancel()
 	switch j.topic {
@@ -79,6 +86,8 @@ func (o *operator) do(ctx context.Context, j job) (err error) {
 		return o.syncGroups(ctx, j.Namespace)
 	case copiesTopic:
 		return o.syncCopies(ctx, j.Namespace)
+	case orphansTopic:
+		return o.releaseOrphans(ctx, j.Namespace)
 	case reportTopic:
 		return o.report(ctx)
 	}

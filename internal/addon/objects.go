@@ -145,12 +145,16 @@ type metadataPatch struct {
 	Finalizers      *[]string          `json:"finalizers,omitempty"`
 }
 
+func (p metadataPatch) body() any {
+	return struct {
+		Metadata metadataPatch `json:"metadata"`
+	}{p}
+}
+
 // patchMetadata writes on condition that obj has not changed.
 func (o *operator) patchMetadata(ctx context.Context, resource schema.GroupVersionResource, obj metav1.Object, patch metadataPatch) error {
 	patch.ResourceVersion = obj.GetResourceVersion()
-	_, err := o.client.Patch(ctx, refOf(resource, obj), struct {
-		Metadata metadataPatch `json:"metadata"`
-	}{patch})
+	_, err := o.client.Patch(ctx, refOf(resource, obj), patch.body())
 	return ignoreGone(err)
 }
 

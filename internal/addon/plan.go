@@ -86,9 +86,9 @@ func (e *execution) conclude(ctx context.Context, err error) error {
 		e.plan.Status.SetCondition(v1alpha1.ConditionMet(v1alpha1.InstallPlanInstalled, now()))
 		return e.save(ctx)
 	}
-	// Rights may be granted at any time, so a refusal for the lack of them is retried for ever.
+	// What an admin may mend at any time is retried for ever.
 	var since time.Time
-	if !apierrors.IsForbidden(err) {
+	if !apierrors.IsForbidden(err) && !errors.Is(err, errServedAlready) {
 		since = cmp.Or(e.troubled.get(e.plan.UID), time.Now())
 	}
 	if e.troubled.set(e.plan.UID, since); isFinal(err) || !since.IsZero() && time.Since(since) > planPatience {

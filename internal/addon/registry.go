@@ -47,7 +47,7 @@ func (o *operator) visit(ctx context.Context, namespace string, secrets []string
 		ways = append(ways, base)
 	}
 	for _, access := range ways {
-		if err = access.Visit(ctx, image, use); err == nil {
+		if err = guarded(func() error { return access.Visit(ctx, image, use) }); err == nil {
 			return nil
 		}
 	}

@@ -95,11 +95,13 @@ func ensureNamespace(ctx context.Context, config *rest.Config, name string) erro
 type operator struct {
 	Options
 	caches
-	client   *kube.Client
-	queue    workqueue.TypedRateLimitingInterface[job]
-	events   record.EventRecorder
-	metrics  *metrics
-	reporter *clusteroperator.Reporter
+	client *kube.Client
+	// annotator writes under another name, so that no apply of ours undoes it.
+	annotator *kube.Client
+	queue     workqueue.TypedRateLimitingInterface[job]
+	events    record.EventRecorder
+	metrics   *metrics
+	reporter  *clusteroperator.Reporter
 	// background holds the goroutines that wait for registries. They end with lifetime.
 	background sync.WaitGroup
 	lifetime   context.Context //nolint:containedctx // Jobs start work that outlasts them.
@@ -113,6 +115,8 @@ type operator struct {
 	definitions memo[string, *definition]
 	// accountClients act as ServiceAccounts.
 	accountClients memo[types.NamespacedName, *kube.Client]
+	// unstorable has why a plan could not be written, by its identity.
+	unstorable memo[string, setback]
 	// troubled has when a plan's present run of passing errors began.
 	troubled memo[types.UID, time.Time]
 }
@@ -121,7 +125,7 @@ func newOperator(opts Options, client *kube.Client) *operator {
 	o := &operator{
 		Options: opts, client: client, applied: newMemo[kube.Ref, receipt](), definitions: newMemo[string, *definition](),
 		accountClients: newMemo[types.NamespacedName, *kube.Client](), troubled: newMemo[types.UID, time.Time](),
-		announced: newMemo[types.NamespacedName, announcement](),
+		announced: newMemo[types.NamespacedName, announcement](), unstorable: newMemo[string, setback](),
 	}
 	o.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[job](100*time.Millisecond, 30*time.Second))
 	o.metrics = newMetrics(o)
@@ -132,6 +136,9 @@ func newOperator(opts Options, client *kube.Client) *operator {
 
 func (o *operator) lead(ctx context.Context, watcher *watch.Watcher) (err error) {
 	o.lifetime = ctx
+	if o.annotator, err = kube.NewClient(o.Config, Name+"-holders"); err != nil {
+		return err
+	}
 	if o.ReleaseVersion != "" {
 		if o.reporter, err = clusteroperator.NewReporter(o.Config, ClusterOperatorName, o.ReleaseVersion); err != nil {
 			return err

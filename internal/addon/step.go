@@ -1,8 +1,10 @@
 package addon
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -26,6 +28,9 @@ import (
 // establishPatience is how long one attempt waits for a new CRD to be served.
 const establishPatience = 5 * time.Second
 
+// errServedAlready holds a plan until the other installation is removed.
+var errServedAlready = errors.New("it serves this namespace already")
+
 // write is a step made ready for the server.
 type write struct {
 	client  *kube.Client
@@ -36,9 +41,6 @@ type write struct {
 
 // check finds what would make a step fail for good, and writes nothing.
 func (e *execution) check(ctx context.Context, s *step) error {
-	if s.Status != v1alpha1.StepStatusUnknown {
-		return nil
-	}
 	w, err := e.prepare(ctx, s)
 	if meta.IsNoMatchError(err) {
 		return nil // Its CRD comes with the plan.
@@ -55,7 +57,6 @@ func (e *execution) check(ctx context.Context, s *step) error {
 			return err
 		}
 	}
-	s.Status = v1alpha1.StepStatusNotPresent
 	return nil
 }
 
@@ -89,15 +90,18 @@ func (e *execution) take(ctx context.Context, s *step) error {
 		return err
 	}
 	result, err := apply.Apply(ctx, w.client, w.desired, w.live)
+	if err == nil && w.ref.Namespace == "" {
+		err = e.recordHolder(ctx, s, w.ref, result.Object)
+	}
 	if err != nil {
 		return err
 	}
-	if len(result.Warnings) > 0 && !s.isDone() {
+	if len(result.Warnings) > 0 {
 		e.metrics.planWarnings.Inc()
 		e.events.Event(e.plan, corev1.EventTypeWarning, "AppliedWithWarnings", abridge(s.Resource.Kind+" "+s.Resource.Name+": "+strings.Join(result.Warnings, "; ")))
 	}
 	done := v1alpha1.StepStatusPresent
-	if result.Action == apply.Created || s.Status == v1alpha1.StepStatusCreated || s.Status == v1alpha1.StepStatusWaitingForAPI {
+	if result.Action == apply.Created || s.Status == v1alpha1.StepStatusWaitingForAPI {
 		done = v1alpha1.StepStatusCreated
 	}
 	switch {
@@ -146,14 +150,16 @@ func (e *execution) prepare(ctx context.Context, s *step) (w write, err error) {
 	case s.is(v1alpha1.ClusterServiceVersionKind):
 		err = e.prepareCSV(s, obj, w.live)
 	case s.isDependency():
+	case w.ref.Namespace != "" && w.live != nil && len(w.live.OwnerReferences) == 0:
+		// Someone made it by hand, and it must not go with a version that may never run.
 	case w.ref.Namespace != "":
 		obj.SetLabels(labels.Merge(obj.GetLabels(), parts.OwnerLabels(v1alpha1.ClusterServiceVersionKind, s.member.live)))
 		obj.SetOwnerReferences(e.coOwners(s.member.live, w.live))
 	case s.is(kinds.CustomResourceDefinition.Kind):
-		w.client, err = e.client, keepConversion(s, obj, w.live)
-		fallthrough
-	default:
-		e.markClusterScoped(s, obj, w.live)
+		w.client, err = e.client, cmp.Or(checkNotOurs(s.Resource.Name), keepConversion(s, obj, w.live))
+	case s.object.File == "" || s.is(kinds.ClusterRoleBinding.Kind):
+		// Rights end with the add-on. What else it ships, others may have come to rely on.
+		obj.SetLabels(labels.Merge(obj.GetLabels(), parts.OwnerLabels(v1alpha1.ClusterServiceVersionKind, s.member.live)))
 	}
 	if err == nil {
 		if w.desired, err = apply.NewDesired(w.ref, obj, apply.Options{Manager: Name, CreateOnly: s.isDependency()}); err != nil {
@@ -168,7 +174,7 @@ func (e *execution) prepareCSV(s *step, obj *unstructured.Unstructured, live *ku
 	case live != nil && live.DeletionTimestamp != nil:
 		return apply.ErrTerminating
 	case live != nil && live.Labels[v1alpha1.CopiedLabelKey] != "":
-		return refusef("it is installed in the namespace %s already, and serves this one from there", live.Labels[v1alpha1.CopiedLabelKey])
+		return fmt.Errorf("%w, from the namespace %s", errServedAlready, live.Labels[v1alpha1.CopiedLabelKey])
 	case live != nil && live.Annotations[awaitingAnnotation] == "":
 		return refusef("another ClusterServiceVersion has its name")
 	}
@@ -184,20 +190,20 @@ func (e *execution) prepareCSV(s *step, obj *unstructured.Unstructured, live *ku
 	return unstructured.SetNestedField(obj.Object, s.member.lookup.Replaces, "spec", "replaces")
 }
 
-// markClusterScoped records whose bundles have had an object, since no owner reference can.
-func (e *execution) markClusterScoped(s *step, obj *unstructured.Unstructured, live *kube.Object) {
+// recordHolder notes whose bundles have had a cluster-scoped object, since no owner reference
+// can. Plans in other namespaces apply that object too, so the note is no part of the manifest.
+func (e *execution) recordHolder(ctx context.Context, s *step, ref kube.Ref, live *kube.Object) error {
 	key, value := alongside(s.member.live)
-	annotations := labels.Merge(obj.GetAnnotations(), labels.Set{key: value})
-	if live != nil {
-		for key := range e.holders(live.Annotations) {
-			annotations[key] = live.Annotations[key]
+	changes := map[string]*string{key: &value}
+	for other, holder := range live.Annotations {
+		if namespace, name, ok := strings.Cut(holder, "/"); ok && other != key && strings.HasPrefix(other, alongsidePrefix) && cached(e.csvs, namespace, name) == nil {
+			if exists, err := e.client.Get(ctx, kube.NewRef(csvs, namespace, name)); exists == nil && err == nil {
+				changes[other] = nil
+			}
 		}
 	}
-	obj.SetAnnotations(annotations)
-	// Rights end with the add-on. What else it ships, others may have come to rely on.
-	if s.object.File == "" || s.is(kinds.ClusterRoleBinding.Kind) {
-		obj.SetLabels(labels.Merge(obj.GetLabels(), parts.OwnerLabels(v1alpha1.ClusterServiceVersionKind, s.member.live)))
-	}
+	_, err := e.annotator.Patch(ctx, ref, metadataPatch{Annotations: changes}.body())
+	return err
 }
 
 // keepConversion leaves the running version's webhook in place of the manifest's placeholder.

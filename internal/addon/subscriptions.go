@@ -4,13 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"time"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
 )
+
+// storeDelay spaces the attempts to store a plan, each of which would otherwise bring on the next.
+const storeDelay = 15 * time.Second
+
+// setback is a failure, and when to try again.
+type setback struct {
+	message string
+	until   time.Time
+}
 
 // namespaceView is what resolution reads.
 type namespaceView struct {
@@ -29,7 +38,9 @@ func (o *operator) syncSubscriptions(ctx context.Context, namespace string) erro
 			return err
 		}
 		d = o.decide(view)
-		errs = append(errs, o.act(ctx, d))
+		if err := o.act(ctx, d); err != nil {
+			errs, d = append(errs, err), o.decide(view)
+		}
 	}
 	for _, s := range d.subscribers {
 		o.metrics.countSync(s.UID)
@@ -59,13 +70,9 @@ func (o *operator) act(ctx context.Context, d *decision) error {
 		errs = append(errs, o.client.Delete(ctx, refOf(csvs, c), c.UID))
 	}
 	for _, draft := range d.drafts {
-		err := o.store(ctx, draft)
-		if errs = append(errs, err); err == nil {
-			continue
-		}
-		for _, s := range slices.DeleteFunc(slices.Clone(d.subscribers), func(s *subscriber) bool { return s.plan != draft }) {
-			s.plan = nil
-			s.fail(reasonPrevented, fmt.Sprintf("its InstallPlan cannot be created: %v", err))
+		if err := o.store(ctx, draft); err != nil {
+			errs = append(errs, err)
+			o.unstorable.set(draft.Annotations[identityAnnotation], setback{fmt.Sprintf("its InstallPlan cannot be stored: %v", err), time.Now().Add(storeDelay)})
 		}
 	}
 	return errors.Join(errs...)

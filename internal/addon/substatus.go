@@ -51,7 +51,7 @@ func (d *decision) statusOf(s *subscriber) v1alpha1.SubscriptionStatus {
 	was := s.Status
 	// installedCSV outlasts its ClusterServiceVersion, to say which version to install again.
 	status := v1alpha1.SubscriptionStatus{InstalledCSV: cmp.Or(s.installed, was.InstalledCSV), CurrentCSV: s.installed, LastUpdated: was.LastUpdated}
-	if plan := d.referredPlan(s); plan != nil {
+	if plan := d.referredPlan(s); plan != nil && plan.UID != "" {
 		status.InstallPlanRef, status.InstallPlanGeneration = objectReference(v1alpha1.InstallPlanKind, plan), plan.Spec.Generation
 		status.Install = v1alpha1.NewInstallPlanReference(status.InstallPlanRef)
 		for _, lookup := range plan.Status.BundleLookups {

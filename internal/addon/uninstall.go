@@ -2,6 +2,7 @@ package addon
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -21,14 +22,20 @@ func (r *review) uninstall(ctx context.Context) error {
 	if !slices.Contains(r.Finalizers, csvFinalizer) {
 		return nil
 	}
-	selector := labels.Set(parts.OwnerLabels(v1alpha1.ClusterServiceVersionKind, r.csv)).String()
+	owned := map[schema.GroupVersionResource][]*kube.Object{}
 	for _, resource := range partResources {
 		// A cache might not show yet that the next version has taken a part over.
-		owned, err := r.list(ctx, kube.Scope{Resource: resource, Labels: selector})
-		if err != nil {
+		var err error
+		if owned[resource], err = r.list(ctx, kube.Scope{Resource: resource, Labels: labels.Set(parts.OwnerLabels(v1alpha1.ClusterServiceVersionKind, r.csv)).String()}); err != nil {
 			return err
 		}
-		for _, part := range owned {
+	}
+	// If it has gone meanwhile, those parts may be of a new one by the same name.
+	if live, err := r.client.Get(ctx, refOf(csvs, r.csv)); live == nil || live.UID != r.UID {
+		return err
+	}
+	for _, resource := range partResources {
+		for _, part := range owned[resource] {
 			if part.Namespace == r.csv.Namespace {
 				continue
 			}
@@ -37,24 +44,67 @@ func (r *review) uninstall(ctx context.Context) error {
 			}
 		}
 	}
-	if err := r.resetConversions(ctx); err != nil {
+	if err := errors.Join(r.resetConversions(ctx), r.closeGap(ctx)); err != nil {
 		return err
 	}
 	remaining := slices.DeleteFunc(slices.Clone(r.Finalizers), func(name string) bool { return name == csvFinalizer })
 	return r.patchMetadata(ctx, csvs, r.csv, metadataPatch{Finalizers: &remaining})
 }
 
+// closeGap has the version after a deleted one replace the version before it.
+func (r *review) closeGap(ctx context.Context) error {
+	var patch struct {
+		Spec struct {
+			Replaces string `json:"replaces"`
+		} `json:"spec"`
+	}
+	patch.Spec.Replaces = r.Spec.Replaces
+	for _, c := range decodeAll[csv](inNamespace(r.csvs, r.csv.Namespace)) {
+		if c.Spec.Replaces == r.Name && r.family.named(r.Spec.Replaces) != nil {
+			if _, err := r.client.Patch(ctx, refOf(csvs, c), patch); ignoreGone(err) != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// releaseOrphans takes the rights that a plan went on to grant after its ClusterServiceVersion was deleted.
+func (o *operator) releaseOrphans(ctx context.Context, namespace string) error {
+	isOrphan := func(part *kube.Object, owners []*kube.Object) bool {
+		return !slices.ContainsFunc(owners, func(c *kube.Object) bool { return parts.LabelValue(c.Name) == part.Labels[parts.OwnerLabel] })
+	}
+	known := inNamespace(o.csvs, namespace)
+	for _, resource := range partResources {
+		for _, part := range inNamespace(o.parts[resource], "") {
+			if part.Labels[parts.OwnerNamespaceLabel] != namespace || part.Labels[parts.OwnerKindLabel] != v1alpha1.ClusterServiceVersionKind || !isOrphan(part, known) {
+				continue
+			}
+			// Both caches may trail the server, which has the last word.
+			live, errGet := o.client.Get(ctx, refOf(resource, part))
+			owners, err := o.list(ctx, kube.Scope{Resource: csvs, Namespace: namespace})
+			if err = errors.Join(errGet, err); err == nil && live != nil && live.ResourceVersion == part.ResourceVersion && isOrphan(live, owners) {
+				err = o.release(ctx, resource, live)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // release hands a part to another ClusterServiceVersion whose bundle has it, or else deletes it.
-func (r *review) release(ctx context.Context, resource schema.GroupVersionResource, part *kube.Object) error {
-	holders := r.holders(part.Annotations)
+func (o *operator) release(ctx context.Context, resource schema.GroupVersionResource, part *kube.Object) error {
+	holders := o.holders(part.Annotations)
 	if len(holders) == 0 {
-		return r.client.Delete(ctx, refOf(resource, part), part.UID)
+		return o.client.Delete(ctx, refOf(resource, part), part.UID)
 	}
 	patch := metadataPatch{Labels: map[string]*string{}}
 	for key, value := range parts.OwnerLabels(v1alpha1.ClusterServiceVersionKind, holders[slices.Min(slices.Collect(maps.Keys(holders)))]) {
 		patch.Labels[key] = &value
 	}
-	return r.patchMetadata(ctx, resource, part, patch)
+	return o.patchMetadata(ctx, resource, part, patch)
 }
 
 // resetConversions keeps stored objects readable once their webhook is gone.
@@ -68,7 +118,7 @@ func (r *review) resetConversions(ctx context.Context) error {
 			slices.ContainsFunc(r.family, func(other *csv) bool { return !isAwaiting(other) && parts.Conversions(other, nil)[name] != nil }) {
 			continue
 		}
-		if err := r.setConversion(ctx, name, &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.NoneConverter}); err != nil {
+		if err := setConversion(ctx, r.client, crd, &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.NoneConverter}); err != nil {
 			return err
 		}
 	}

@@ -90,7 +90,7 @@ the operator, and drift in the finished run levels is still repaired.`,
 			if state := overview.Of(s, time.Now()).State; state == overview.Updating || state == overview.Paused {
 				return fmt.Sprintf("The update will hold %s, or as soon after as it still can. cvoctl resume lets it go on.", place)
 			}
-			return fmt.Sprintf("No update is under way. The next will hold %s, unless cvoctl resume comes first.", place)
+			return fmt.Sprintf("No update is under way. The next will hold %s, unless cvoctl resume comes first. While it holds, drift is repaired only in its finished run levels.", place)
 		})
 	}
 	return cmd

@@ -87,3 +87,23 @@ func updating(mode plan.Mode, message string) *progress.Problem {
 	}
 	return &progress.Problem{Reason: progress.WorkloadUpdating, Message: message, Patience: progress.Forever}
 }
+
+// Underway reports whether a workload's controller says that old pods remain, or that new ones are not available.
+func Underway(workload *kube.Object) (bool, error) {
+	var live struct {
+		Status struct {
+			ObservedGeneration     int64 `json:"observedGeneration"`
+			Replicas               int32 `json:"replicas"`
+			UpdatedReplicas        int32 `json:"updatedReplicas"`
+			AvailableReplicas      int32 `json:"availableReplicas"`
+			CurrentNumberScheduled int32 `json:"currentNumberScheduled"`
+			UpdatedNumberScheduled int32 `json:"updatedNumberScheduled"`
+			NumberAvailable        int32 `json:"numberAvailable"`
+		} `json:"status"`
+	}
+	err := workload.Decode(&live)
+	// A DaemonSet has its own names for the three counts.
+	s := live.Status
+	existing, updated, available := s.Replicas+s.CurrentNumberScheduled, s.UpdatedReplicas+s.UpdatedNumberScheduled, s.AvailableReplicas+s.NumberAvailable
+	return s.ObservedGeneration > 0 && (s.ObservedGeneration < workload.Generation || !isWhole(existing, existing, updated, available)), err
+}

@@ -3,6 +3,7 @@ package lint
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -58,6 +59,8 @@ func (l *linter) fields() {
 		if crd := definitions[m.ID.GroupKind()]; crd != nil {
 			l.namespace(m, crd.Spec.Scope == apiextensionsv1.NamespaceScoped)
 			l.customFields(m, crd)
+		} else if slices.ContainsFunc(slices.Collect(maps.Keys(definitions)), func(kind schema.GroupKind) bool { return kind.Group == m.ID.Group }) {
+			l.report(Warning, "unknown-kind", at(m, "kind"), "Check the spelling of kind and apiVersion.", "is of a kind that the release's CRDs for %s do not define", m.ID.Group)
 		}
 	}
 }

@@ -50,6 +50,7 @@ func TestRules(t *testing.T) {
 		"a field's type":           {next: one(doc("v1 ConfigMap default/a", "data: [1]")), want: "error invalid-field:5"},
 		"unknown field":            {next: one(doc("v1 ConfigMap default/a", "dtaa: {}")), want: "warning unknown-field:5"},
 		"unknown custom field":     {next: one(crd + doc(widget, "spec:\n  colour: red")), want: "warning unknown-field:16"},
+		"unknown custom kind":      {next: one(crd + doc("example.com/v1 Wigdet default/w", "")), want: "warning unknown-kind:13"},
 		"unserved version":         {next: one(crd + doc("example.com/v2 Widget default/w", "")), want: "error unserved-version:12"},
 
 		"before its new Namespace": {old: one(plain), next: files{"0000_10_app_a.yaml": plain + doc("v1 ConfigMap space/b", ""), "0000_20_app_b.yaml": space}, want: "error forward-reference:7"},

@@ -57,7 +57,9 @@ type Overview struct {
 	MoreWaits int              `json:"moreWaits,omitempty"`
 	Operators []Operator       `json:"operators"`
 	Leftovers []prune.Leftover `json:"leftovers,omitempty"`
-	Prune     bool             `json:"prune"`
+	// Prune is the admin's choice. PruneDue is false after an abandoned update, whatever that is.
+	Prune    bool `json:"prune"`
+	PruneDue bool `json:"pruneDue"`
 }
 
 // RunLevel is the progress of one run level.
@@ -86,7 +88,7 @@ func Of(s Snapshot, now time.Time) Overview {
 		At: progress.Stamp(now), State: Waiting, Message: status.Find(conditions, configv1.OperatorProgressing).Message,
 		Failure: messageIf(conditions, status.Failing, configv1.ConditionTrue),
 		Refusal: messageIf(conditions, status.ReleaseAccepted, configv1.ConditionFalse),
-		Notices: notices(s, now), Operators: []Operator{}, Leftovers: s.Leftovers, Prune: prune.Enabled(s.Version),
+		Notices: notices(s, now), Operators: []Operator{}, Leftovers: s.Leftovers, Prune: prune.Enabled(s.Version), PruneDue: prune.Due(s.Version.Status.History),
 	}
 	for _, operator := range s.Operators {
 		o.Operators = append(o.Operators, brief(operator))

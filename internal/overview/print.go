@@ -217,8 +217,10 @@ func (o Overview) printLeftovers(s *screen.Screen) {
 		switch {
 		case leftover.Kept != "":
 			fate = "keeps it: " + leftover.Kept
+		case !o.PruneDue:
+			fate = "keeps it until another update completes"
 		case o.Prune:
-			fate = "will remove it"
+			fate = "will remove it, once every workload has rolled out"
 		}
 		rows = append(rows, []screen.Text{screen.Plain.Of("%s", leftover.ID()), screen.Plain.Of("%s", leftover.LastIn), screen.Plain.Of("%s", fate)})
 	}

@@ -4,6 +4,7 @@ package pause
 import (
 	"regexp"
 	"slices"
+	"strconv"
 
 	configv1 "github.com/openshift/api/config/v1"
 
@@ -59,17 +60,26 @@ func (r Request) Hold(manifests []*payload.Manifest, reached string) int {
 		if !r.Paused || m.File <= reached || m.RunLevel != "" && isBelow(m.RunLevel, r.Before) {
 			break
 		}
-		if m.RunLevel != "" && (i == 0 || manifests[i-1].RunLevel != m.RunLevel) {
+		if m.RunLevel != "" && m.RunLevel != lastLevel(manifests[:i]) {
 			hold = i
 		}
 	}
 	return hold
 }
 
-// isBelow compares run levels as a payload orders them, but lets 5 stand for 05.
-func isBelow(level, than string) bool {
-	for than != "" && len(than) < len(level) {
-		than = "0" + than
+// lastLevel overlooks files that have no run level, which make no boundary.
+func lastLevel(manifests []*payload.Manifest) string {
+	for _, m := range slices.Backward(manifests) {
+		if m.RunLevel != "" {
+			return m.RunLevel
+		}
 	}
-	return level < than
+	return ""
+}
+
+// isBelow compares run levels as numbers. Nothing is below the empty one.
+func isBelow(level, than string) bool {
+	a, _ := strconv.ParseUint(level, 10, 64)
+	b, _ := strconv.ParseUint(than, 10, 64)
+	return a < b
 }

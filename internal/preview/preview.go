@@ -18,6 +18,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/plan"
 	"cvo.dev/cluster-version-operator/internal/precondition"
 	"cvo.dev/cluster-version-operator/internal/prune"
+	"cvo.dev/cluster-version-operator/internal/signature"
 	"cvo.dev/cluster-version-operator/internal/status"
 	"cvo.dev/cluster-version-operator/internal/timeline"
 	"cvo.dev/cluster-version-operator/pkg/payload"
@@ -114,13 +115,19 @@ func (c *Cluster) Preview(ctx context.Context, release *payload.Release, accepte
 	r := Result{From: status.Name(cv.Status.Desired), To: release.Version, Objects: []Object{}, Preconditions: precondition.Findings{}}
 	filter := c.Filter(c.Profile, c.Exclude, c.Capabilities(nil))
 	selection, identity := release.Select(filter), release.Release
+	if _, err := signature.TrustOf(release.Select(payload.Filter{Profile: c.Profile, Exclude: c.Exclude})); err != nil {
+		return r, fmt.Errorf("the operator would refuse %s: %w", release.Version, err)
+	}
 	// A directory has no digest, so its content must tell whether it is the accepted release.
 	if selection.Hash != cv.Status.VersionHash && identity.Image == cv.Status.Desired.Image && c.Mode(identity) == plan.Reconciling {
 		identity.Image = ""
 	}
 	mode, history := c.Mode(identity), cv.Status.History
+	if mode == plan.Initializing && len(history) > 0 && !status.IsNewest(history, identity) {
+		mode, r.Notes = plan.Updating, append(r.Notes, "The install has not completed, and the operator starts no update until it has")
+	}
 	if mode == plan.Updating && !status.IsNewest(history, identity) {
-		history = slices.Insert(slices.Clone(history), 0, configv1.UpdateHistory{Image: identity.Image})
+		history = slices.Insert(slices.Clone(history), 0, configv1.UpdateHistory{Version: identity.Version, Image: identity.Image})
 		upgradeable := status.Blockers{List: c.Blockers(c.deleting)}.Upgradeable(cv.Status.Conditions)
 		r.Preconditions = append(r.Preconditions, precondition.Check(cv, upgradeable, release.Version)...)
 		if capability.MayImply(selection) {

@@ -102,6 +102,11 @@ func (inv Inventory) Advance(release *payload.Release, selection payload.Selecti
 			next.Current[positions[entry.ID()]] = entry
 		}
 	}
+	for _, m := range selection.Unmanaged {
+		if m.CreateOnly() {
+			next.Current[positions[entryOf(m).ID()]].Held = false
+		}
+	}
 	return next
 }
 

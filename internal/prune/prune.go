@@ -14,6 +14,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/apply"
 	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/releaseimage"
 	"cvo.dev/cluster-version-operator/internal/status"
 )
 
@@ -30,7 +31,12 @@ func Due(history []configv1.UpdateHistory) bool {
 		return false
 	}
 	before := status.LastCompleted(history[1:])
-	return before == nil || before.Image != history[0].Image
+	if before == nil {
+		return true
+	}
+	// The way back may name the same release by a tag, or in a mirror.
+	wentBack := history[1].State != configv1.CompletedUpdate && before.Version == history[0].Version
+	return !wentBack && !releaseimage.SameContent(before.Image, history[0].Image)
 }
 
 // Leftover is a dropped object that is still in the cluster, and still ours.

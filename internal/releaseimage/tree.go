@@ -23,6 +23,9 @@ type Tree struct {
 	MaxBytes int64
 }
 
+// ErrUnusable marks a fault in an image itself, which another pull would only find again.
+var ErrUnusable = errors.New("the image is unusable")
+
 // Read calls use with the files of the directory, which last until it returns.
 func (t Tree) Read(img v1.Image, use func(fs.FS) error) error {
 	dir, err := os.MkdirTemp("", "image-")
@@ -56,17 +59,17 @@ func (t Tree) extract(img v1.Image, root *os.Root) error {
 			return err
 		}
 		if total += header.Size; header.Size > MaxLayerBytes || total > t.MaxBytes+MaxLayerBytes {
-			return fmt.Errorf("the image expands past the limit of %d GiB", (t.MaxBytes+MaxLayerBytes)>>30)
+			return fmt.Errorf("%w: it expands past the limit of %d GiB", ErrUnusable, (t.MaxBytes+MaxLayerBytes)>>30)
 		}
 		name, inside := strings.CutPrefix(path.Clean("/"+header.Name), prefix)
 		switch {
 		case !inside || header.Typeflag == tar.TypeDir:
 			continue
 		case header.Typeflag != tar.TypeReg:
-			return fmt.Errorf("%q: only regular files are read, not links or devices", header.Name)
+			return fmt.Errorf("%w: %q is a link or a device, and only regular files are read", ErrUnusable, header.Name)
 		}
 		if files, size = files+1, size+header.Size; files > t.MaxFiles || size > t.MaxBytes {
-			return fmt.Errorf("%s is past its limit of %d files or %d MiB", prefix, t.MaxFiles, t.MaxBytes>>20)
+			return fmt.Errorf("%w: %s is past its limit of %d files or %d MiB", ErrUnusable, prefix, t.MaxFiles, t.MaxBytes>>20)
 		}
 		if err := errors.Join(root.MkdirAll(path.Dir(name), 0o700), writeFile(root, name, archive)); err != nil {
 			return fmt.Errorf("%q: %w", header.Name, err)
@@ -77,7 +80,7 @@ func (t Tree) extract(img v1.Image, root *os.Root) error {
 		return err
 	}
 	if files == 0 {
-		return fmt.Errorf("the image has no files in %s", prefix)
+		return fmt.Errorf("%w: it has no files in %s", ErrUnusable, prefix)
 	}
 	return nil
 }

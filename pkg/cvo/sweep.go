@@ -11,6 +11,9 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	"k8s.io/klog/v2"
 
+	"cvo.dev/cluster-version-operator/internal/health"
+	"cvo.dev/cluster-version-operator/internal/kinds"
+	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/prune"
 )
 
@@ -81,6 +84,11 @@ func (s *sweeper) round(ctx context.Context) error {
 // sweep deletes what may go, if pruning is on, and forgets what is gone.
 func (s *sweeper) sweep(ctx context.Context, cv *configv1.ClusterVersion) error {
 	leftovers, err := s.inventory.Find(ctx, s.client, cv)
+	if prune.Enabled(cv) && slices.ContainsFunc(leftovers, func(l prune.Leftover) bool { return l.Kept == "" }) {
+		if err := s.checkRollouts(ctx); err != nil {
+			return err
+		}
+	}
 	next := s.inventory
 	next.Dropped = nil
 	// Backwards, so that a workload goes before its account.
@@ -98,6 +106,32 @@ func (s *sweeper) sweep(ctx context.Context, cv *configv1.ClusterVersion) error 
 		return err
 	}
 	return s.save(ctx, next)
+}
+
+// checkRollouts looks further than an update does, which may complete while old pods
+// of a workload with no gate still run on what the old release left.
+func (s *sweeper) checkRollouts(ctx context.Context) error {
+	for _, m := range s.assignment.selection.Managed {
+		if !kinds.IsWorkload(m.ID.GroupKind()) || m.Tombstone() {
+			continue
+		}
+		var live *kube.Object
+		var underway bool
+		ref, err := s.client.Locate(ctx, m.GroupVersionKind(), m.ID.Namespace, m.ID.Name)
+		if err == nil {
+			live, err = s.client.Get(ctx, ref)
+		}
+		if live != nil {
+			underway, err = health.Underway(live)
+		}
+		if underway {
+			return fmt.Errorf("%s has not rolled out", m.ID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *sweeper) save(ctx context.Context, next prune.Inventory) error {

@@ -15,6 +15,8 @@ type made struct {
 	pkg, version string
 	// crd replaces the CRD, spec is added to that of the ClusterServiceVersion, and extra to the manifests.
 	crd, spec, extra string
+	// edit rewrites the ClusterServiceVersion.
+	edit *strings.Replacer
 	// modes replaces the supported install modes.
 	modes      []string
 	properties []string
@@ -63,7 +65,7 @@ func (m made) definition() string {
 // bundle publishes a bundle, and returns its entry for a catalog.
 func (c *cluster) bundle(m made) string {
 	c.T.Helper()
-	files := fstest.MapFS{"csv.yaml": {Data: []byte(m.csv("placeholder"))}, "crd.yaml": {Data: []byte(m.definition())}, "extra.yaml": {Data: []byte(m.extra)}}
+	files := fstest.MapFS{"csv.yaml": {Data: []byte(cmp.Or(m.edit, strings.NewReplacer()).Replace(m.csv("placeholder")))}, "crd.yaml": {Data: []byte(m.definition())}, "extra.yaml": {Data: []byte(m.extra)}}
 	provides := fmt.Sprintf("{type: olm.gvk, value: {group: %s.example.com, version: v1, kind: Widget}}", m.pkg)
 	return bundleEntry(m.pkg, m.name(), m.version, c.publish(files), append(m.properties, provides)...)
 }

@@ -196,3 +196,33 @@ func TestOneAppliedByHandWaitsForItsRequirementsAndIsAdopted(t *testing.T) {
 	c.Delete(csvID("ns/odd.vone"))
 	c.awaitGone(csvID("ns/odd.vone"))
 }
+
+func TestADeploymentThatCannotBeTakenOverLeavesItsOwnerInCharge(t *testing.T) {
+	c := newCluster(t)
+	c.tenant("ns")
+	c.offer(c.line(plain("a", "1.0.0"), made{pkg: "a", version: "1.1.0", edit: strings.NewReplacer("{app:", "{name:")}),
+		c.line(made{pkg: "b", version: "1.0.0", edit: strings.NewReplacer("- name: b", "- name: a")}))
+	c.subscribe("ns/a", "startingCSV: a.v1.0.0")
+	c.match(csvID("ns/a.v1.1.0"), phase+" {.status.message}", "Pending it cannot take over from a.v1.0.0*immutable*")
+	c.subscribe("ns/b")
+	c.match(csvID("ns/b.v1.0.0"), standing+" {.status.message}", `Failed InstallComponentFailed deployment "a": it belongs to a.v1.0.0`)
+	c.Expect(csvID("ns/a.v1.0.0"), phase, "Succeeded")
+	c.Expect(deployID("ns/a"), image, "images.invalid/a:1.0.0")
+
+	c.Delete(subID("ns/b"))
+	c.Delete(csvID("ns/b.v1.0.0"))
+	c.Delete(csvID("ns/a.v1.0.0"))
+	c.awaitSucceeded("ns/a.v1.1.0")
+}
+
+func TestClaimingACRDGrantsNothingBeyondTheGroupsAccount(t *testing.T) {
+	c := newCluster(t)
+	c.tenantWith("ns", "targetNamespaces: [ns], serviceAccountName: a")
+	m := plain("a", "1.0.0")
+	c.admin.Create(m.definition())
+	c.admin.Create(object("v1 ServiceAccount ns/a", ""))
+	c.OC("create", "rolebinding", "a", "-n", "ns", "--clusterrole", "cluster-admin", "--serviceaccount", "ns:a")
+	c.admin.Create(strings.Replace(m.csv("ns"), "clusterPermissions:", "#", 1))
+	c.match(csvID("ns/a.v1.0.0"), standing+" {.status.message}", "Failed InstallComponentFailed *forbidden*")
+	c.ExpectAbsent("rbac.authorization.k8s.io/v1 ClusterRole widgets.a.example.com-v1-admin")
+}

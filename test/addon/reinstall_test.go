@@ -2,9 +2,11 @@ package addon
 
 import (
 	"path"
+	"strings"
 	"testing"
 
 	"cvo.dev/cluster-version-operator/internal/kinds"
+	"cvo.dev/cluster-version-operator/internal/payloadtest"
 	"cvo.dev/cluster-version-operator/internal/sandbox/standin"
 )
 
@@ -120,4 +122,66 @@ func TestDeletingAnUnfinishedUpgradeBringsTheOldVersionBack(t *testing.T) {
 	c.standIns.Set(kinds.Deployments, "a", standin.Succeed)
 	c.awaitSucceeded("ns/a.v1.0.0")
 	c.Await("rbac.authorization.k8s.io/v1 ClusterRoleBinding shipped", `{.metadata.labels.olm\.owner}`, "a.v1.0.0")
+}
+
+func TestDeletingAFailedVersionKeepsTheChainWhole(t *testing.T) {
+	c := newCluster(t)
+	c.tenant("ns")
+	c.offer(c.line(plain("a", "1.0.0"), plain("a", "1.1.0"), plain("a", "1.2.0")))
+	c.subscribe("ns/a", manual, "startingCSV: a.v1.0.0")
+	c.approve("ns/a", "a.v1.0.0")
+	c.awaitSucceeded("ns/a.v1.0.0")
+	c.standIns.Set(kinds.Deployments, "a", standin.Fail)
+	c.approve("ns/a", "a.v1.1.0")
+	c.match(csvID("ns/a.v1.1.0"), phase, "Failed")
+	c.standIns.Set(kinds.Deployments, "a", standin.Hang)
+	c.approve("ns/a", "a.v1.2.0")
+	c.match(csvID("ns/a.v1.2.0"), phase, "Installing")
+
+	c.Delete(csvID("ns/a.v1.1.0"))
+	c.Await(csvID("ns/a.v1.2.0"), "{.spec.replaces}", "a.v1.0.0")
+	c.standIns.Set(kinds.Deployments, "a", standin.Succeed)
+	c.awaitSucceeded("ns/a.v1.2.0")
+	c.awaitGone(csvID("ns/a.v1.0.0"))
+}
+
+func TestAnOperatorMovesToAnotherNamespace(t *testing.T) {
+	c := newCluster(t)
+	c.tenantWith("old", "")
+	c.tenant("new")
+	c.offer(c.line(plain("a", "1.0.0")))
+	c.subscribe("old/a")
+	c.match(csvID("new/a.v1.0.0"), standing, "Succeeded Copied")
+	c.subscribe("new/a")
+	c.match(subID("new/a"), condition("InstallPlanPending"), "True Installing: *serves this namespace already, from the namespace old")
+	c.Delete(subID("old/a"))
+	c.Delete(csvID("old/a.v1.0.0"))
+	c.awaitSucceeded("new/a.v1.0.0")
+
+	const orphan = "rbac.authorization.k8s.io/v1 ClusterRole orphan"
+	c.admin.Create(payloadtest.Doc(orphan, "", "label:olm.managed=true", "label:olm.owner=a.v1.0.0", "label:olm.owner.namespace=old", "label:olm.owner.kind=ClusterServiceVersion"))
+	c.awaitGone(orphan)
+}
+
+func TestSeveralNamespacesUpgradeOneOperatorAtOnce(t *testing.T) {
+	c := newCluster(t)
+	tenants := []string{"one", "two", "three", "four"}
+	c.offer(c.line(plain("a", "1.0.0"), plain("a", "1.1.0"), plain("a", "1.2.0")))
+	for _, name := range tenants {
+		c.tenant(name)
+		c.subscribe(name+"/a", "startingCSV: a.v1.0.0")
+	}
+	c.restart()
+	for _, name := range tenants {
+		c.awaitSucceeded(name + "/a.v1.2.0")
+		c.awaitOC("a.v1.0.0 a.v1.1.0 a.v1.2.0", "get", "installplan", "-n", name, "--sort-by", ".spec.generation", "-o", "jsonpath={.items[*].spec.clusterServiceVersionNames[*]}")
+	}
+}
+
+func TestAPlanThatCannotBeStoredIsTold(t *testing.T) {
+	c := newCluster(t)
+	c.tenant("ns")
+	c.offer(c.line(made{pkg: "a", version: "1.0.0", properties: []string{"{type: big, value: " + strings.Repeat("x", 4<<20) + "}"}}))
+	c.subscribe("ns/a")
+	c.match(subID("ns/a"), condition("ResolutionFailed"), "True ErrorPreventedResolution: its InstallPlan cannot be stored*")
 }

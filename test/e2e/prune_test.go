@@ -83,3 +83,24 @@ func TestNothingIsPrunedAfterAnAbandonedUpdate(t *testing.T) {
 	c.AwaitEvent(`Normal Pruned*configmap "default/new"*`)
 	c.AwaitEvent(`Normal Pruned*serviceaccount "default/old"*`)
 }
+
+func TestPruneWaitsForAWorkloadThatHasNoGate(t *testing.T) {
+	c := newCluster(t)
+	annotate(c, prune.Annotation+"=true")
+	release := func(version string) files {
+		return withFile(twoLevels(version), "0000_30_web_all.yaml", deployment("web", version))
+	}
+	process := c.Install(c.Release("1.0.0", withFile(release("1.0.0"), "0000_05_old_all.yaml", doc(oldAccount, ""))))
+
+	c.StandIns.Set(kinds.Deployments, "web", standin.Hang)
+	next := c.Release("1.1.0", release("1.1.0"))
+	c.Force(next)
+	c.Await(deploymentID("web"), image, "images.invalid/web:1.1.0")
+	c.As("controller").PatchStatus(deploymentID("web"), "{observedGeneration: "+c.Field(deploymentID("web"), "{.metadata.generation}")+", replicas: 2, updatedReplicas: 1}")
+	c.AwaitCompleted(next)
+	testbed.AwaitLog(t, process, "has not rolled out")
+	c.Expect(oldAccount, "{.metadata.name}", "old")
+
+	c.As("controller").PatchStatus(deploymentID("web"), "{replicas: 1}")
+	c.AwaitEvent(`Normal Pruned*serviceaccount "default/old"*`)
+}
