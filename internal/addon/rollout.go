@@ -94,7 +94,7 @@ func rolloutOf(obj *kube.Object) (rollout, error) {
 	case status.ObservedGeneration >= d.Generation && has(func(c appsv1.DeploymentCondition) bool { return c.Reason == "ProgressDeadlineExceeded" }):
 		state = rollout{stalled, fmt.Sprintf("deployment %s has exceeded its progress deadline", d.Name)}
 	case done:
-		state = rollout{}
+		state = rollout{stage: rolledOut}
 	case status.ObservedGeneration < d.Generation || status.UpdatedReplicas < wanted || status.Replicas > status.UpdatedReplicas:
 		state = rollout{rolling, fmt.Sprintf("deployment %s has not rolled out", d.Name)}
 	case status.AvailableReplicas > 0 && has(func(c appsv1.DeploymentCondition) bool {

@@ -84,6 +84,6 @@ func (o *operator) store(ctx context.Context, draft *v1alpha1.InstallPlan) error
 	if err != nil {
 		return err
 	}
-	draft.ObjectMeta = *created.ObjectMeta.DeepCopy()
+	draft.ObjectMeta = *created.DeepCopy()
 	return o.writeStatus(ctx, installPlans, draft, nil, draft.Status)
 }

@@ -29,8 +29,8 @@ func widgets(pkg, versions string) string {
 }
 
 // served is a version of a CRD, with the schema of its spec.
-func served(name string, storage bool, spec string) string {
-	return fmt.Sprintf("{name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object, properties: {spec: %s}}}}", name, storage, spec)
+func served(name, spec string) string {
+	return fmt.Sprintf("{name: %s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: %s}}}}", name, spec)
 }
 
 func (m made) csv(namespace string) string {
@@ -59,7 +59,7 @@ func (m made) csv(namespace string) string {
 }
 
 func (m made) definition() string {
-	return cmp.Or(m.crd, widgets(m.pkg, served("v1", true, "{type: object}")))
+	return cmp.Or(m.crd, widgets(m.pkg, served("v1", "{type: object}")))
 }
 
 // bundle publishes a bundle, and returns its entry for a catalog.

@@ -15,7 +15,7 @@ func TestUnsafeCRDUpgradesAreRefused(t *testing.T) {
 	const size = "{type: object, properties: {size: {type: integer}}}"
 	c := newCluster(t)
 	c.tenant("ns")
-	first := made{pkg: "a", version: "1.0.0", crd: widgets("a", served("v1", true, size))}
+	first := made{pkg: "a", version: "1.0.0", crd: widgets("a", served("v1", size))}
 	c.offer(c.line(first))
 	c.subscribe("ns/a")
 	c.awaitSucceeded("ns/a.v1.0.0")
@@ -24,9 +24,9 @@ func TestUnsafeCRDUpgradesAreRefused(t *testing.T) {
 		c.offer(c.line(first, made{pkg: "a", version: "1.1.0", crd: widgets("a", versions)}))
 	}
 
-	next(served("v2", true, size))
+	next(served("v2", size))
 	c.match(subID("ns/a"), condition("InstallPlanFailed"), "True *storedVersions*")
-	next(served("v1", true, "{type: object, properties: {size: {type: integer, maximum: 9}}}"))
+	next(served("v1", "{type: object, properties: {size: {type: integer, maximum: 9}}}"))
 	c.match(subID("ns/a"), condition("InstallPlanFailed"), `True *Widget "default/big" does not fit the new schema at spec.size*`)
 	if message := c.Field(subID("ns/a"), condition("InstallPlanFailed")); strings.Contains(message, "987654") {
 		t.Errorf("another namespace's data is in %q", message)
@@ -34,7 +34,7 @@ func TestUnsafeCRDUpgradesAreRefused(t *testing.T) {
 	c.Expect(crdID("widgets.a.example.com"), "{.metadata.generation}", "1")
 
 	// A new required field is safe if it has a default.
-	next(served("v1", true, "{type: object, required: [colour], properties: {size: {type: integer}, colour: {type: string, default: red}}}"))
+	next(served("v1", "{type: object, required: [colour], properties: {size: {type: integer}, colour: {type: string, default: red}}}"))
 	c.awaitSucceeded("ns/a.v1.1.0")
 }
 

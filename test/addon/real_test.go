@@ -137,7 +137,7 @@ func TestTheOldVersionOutlastsAFailedUpgrade(t *testing.T) {
 	testbed.Must(t, os.CopyFS(invalid, os.DirFS(filepath.Join(payloadtest.Shared(t, "addons"), "bundles/etcd/0.9.4/manifests"))))
 	files, _ := filepath.Glob(filepath.Join(invalid, "etcdrestores*"))
 	testbed.Must(t, os.WriteFile(files[0], []byte(object(crdID("etcdrestores.etcd.database.coreos.com"),
-		"spec: {group: etcd.database.coreos.com, scope: Namespaced, names: {kind: EtcdRestore, plural: etcdrestores}, versions: ["+served("v1beta2", true, "{type: nonsense}")+"]}")), 0o600))
+		"spec: {group: etcd.database.coreos.com, scope: Namespaced, names: {kind: EtcdRestore, plural: etcdrestores}, versions: ["+served("v1beta2", "{type: nonsense}")+"]}")), 0o600))
 
 	c.offer(c.etcd(c.publish(os.DirFS(invalid))))
 	c.subscribe("db/etcd", manual, "startingCSV: etcdoperator.v0.9.2")

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,9 +62,9 @@ func checkWebhook(csv *v1alpha1.ClusterServiceVersion, w v1alpha1.WebhookDescrip
 	return nil
 }
 
-func isSelfProtecting(rule admissionv1.RuleWithOperations) bool {
+func isSelfProtecting(rule admissionregistrationv1.RuleWithOperations) bool {
 	return slices.Contains(rule.APIGroups, "*") || slices.Contains(rule.APIGroups, v1alpha1.GroupName) ||
-		slices.Contains(rule.APIGroups, admissionv1.GroupName) && slices.ContainsFunc(rule.Resources, func(resource string) bool {
+		slices.Contains(rule.APIGroups, admissionregistrationv1.GroupName) && slices.ContainsFunc(rule.Resources, func(resource string) bool {
 			return strings.HasPrefix(resource, "*") || strings.Contains(strings.ToLower(resource), "webhookconfiguration")
 		})
 }
@@ -121,17 +121,17 @@ func Admission(csv *v1alpha1.ClusterServiceVersion, certificates map[string]Cert
 	for _, w := range csv.Spec.WebhookDefinitions {
 		w.ContainerPort = portOf(w)
 		meta, cas := metaOf(csv, "", w.GenerateName+"-"+Hash(csv.Namespace, w.DeploymentName)), certificates[w.DeploymentName].CAs
-		kind := metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String()}
+		kind := metav1.TypeMeta{APIVersion: admissionregistrationv1.SchemeGroupVersion.String()}
 		switch w.Type {
 		case v1alpha1.ValidatingAdmissionWebhook:
 			kind.Kind = "ValidatingWebhookConfiguration"
-			objects = append(objects, &admissionv1.ValidatingWebhookConfiguration{
-				TypeMeta: kind, ObjectMeta: meta, Webhooks: []admissionv1.ValidatingWebhook{w.GetValidatingWebhook(csv.Namespace, namespaces, cas)},
+			objects = append(objects, &admissionregistrationv1.ValidatingWebhookConfiguration{
+				TypeMeta: kind, ObjectMeta: meta, Webhooks: []admissionregistrationv1.ValidatingWebhook{w.GetValidatingWebhook(csv.Namespace, namespaces, cas)},
 			})
 		case v1alpha1.MutatingAdmissionWebhook:
 			kind.Kind = "MutatingWebhookConfiguration"
-			objects = append(objects, &admissionv1.MutatingWebhookConfiguration{
-				TypeMeta: kind, ObjectMeta: meta, Webhooks: []admissionv1.MutatingWebhook{w.GetMutatingWebhook(csv.Namespace, namespaces, cas)},
+			objects = append(objects, &admissionregistrationv1.MutatingWebhookConfiguration{
+				TypeMeta: kind, ObjectMeta: meta, Webhooks: []admissionregistrationv1.MutatingWebhook{w.GetMutatingWebhook(csv.Namespace, namespaces, cas)},
 			})
 		case v1alpha1.ConversionWebhook:
 		}
