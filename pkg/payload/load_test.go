@@ -256,3 +256,10 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+func TestACarriageReturnAloneEndsALine(t *testing.T) {
+	manifests, err := payload.Parse("f.yaml", []byte(strings.ReplaceAll("# comment\n"+plain("a")+"---\n"+plain("b"), "\n", "\r")))
+	if err != nil || len(manifests) != 2 {
+		t.Errorf("got %d manifests, and the error %v", len(manifests), err)
+	}
+}

@@ -42,6 +42,9 @@ type document struct {
 func splitDocuments(text []byte) []document {
 	var docs []document
 	open, number := false, 0
+	if !bytes.Contains(text, []byte("\n")) {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n")) // or a leading comment would hide the whole file
+	}
 	if !bytes.HasSuffix(text, []byte("\n")) {
 		text = append(text, '\n') // or a block scalar at the very end would lose its own
 	}
