@@ -2,6 +2,7 @@ package addon
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +15,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"cvo.dev/cluster-version-operator/internal/addon/bundle"
 	"cvo.dev/cluster-version-operator/internal/releaseimage"
@@ -56,6 +58,15 @@ type bundles struct {
 	byKey map[bundleKey]*fetch
 }
 
+// forgetUnused runs until ctx ends.
+func (b *bundles) forgetUnused(ctx context.Context) {
+	wait.UntilWithContext(ctx, func(context.Context) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		maps.DeleteFunc(b.byKey, func(_ bundleKey, f *fetch) bool { return time.Since(f.used) > keepBundles })
+	}, time.Minute)
+}
+
 // unpack never waits. Until it has the bundle it returns errUnpacking or the last
 // failure, and sees to it that the job runs again.
 func (o *operator) unpack(key bundleKey, j job) (unpacked, error) {
@@ -70,7 +81,6 @@ func (o *operator) unpack(key bundleKey, j job) (unpacked, error) {
 		o.bundles.byKey[key] = f
 	}
 	f.used = time.Now()
-	maps.DeleteFunc(o.bundles.byKey, func(_ bundleKey, old *fetch) bool { return time.Since(old.used) > keepBundles })
 	switch {
 	case f.err == nil:
 	case time.Now().Before(f.retryAt):

@@ -39,8 +39,8 @@ const (
 	workers = 16
 	// jobTimeout frees a worker from a server that hangs, as on a dead webhook.
 	jobTimeout = 5 * time.Minute
-	// auditInterval is the time between two sources' listing again.
-	auditInterval = time.Minute
+	// auditInterval is the time between two sources' listing again, each of which reruns every job.
+	auditInterval = 5 * time.Minute
 )
 
 // Options configures the operator.
@@ -162,6 +162,7 @@ func (o *operator) lead(ctx context.Context, watcher *watch.Watcher) (err error)
 	}
 	defer o.Registerer.Unregister(o.metrics)
 	o.background.Go(func() { watcher.Audit(ctx, auditInterval) })
+	o.background.Go(func() { o.bundles.forgetUnused(ctx) })
 	var working sync.WaitGroup
 	for range workers {
 		working.Go(func() {
