@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"cvo.dev/cluster-version-operator/internal/kinds"
 	"cvo.dev/cluster-version-operator/internal/payloadtest"
 	"cvo.dev/cluster-version-operator/internal/releasebuild"
 	"cvo.dev/cluster-version-operator/internal/sandbox"
@@ -113,7 +114,16 @@ func TestFromAFolderToASelfUpdatedCluster(t *testing.T) {
 	c.Expect(configMapID("app"), value+" {.data.image}", "1.0.0 images.invalid/web:1.0.0")
 
 	c.Await(testbed.ClusterVersion, offered, "1.1.0")
+	// As on a node, the rollout ends only when the new process runs, however long its image takes to unpack.
+	standIns.Set(kinds.Deployments, "cluster-version-operator", standin.Hang)
 	c.OC("adm", "upgrade", "--to-latest")
+	testbed.Eventually(t, func() error {
+		if processes, err := kubelet.Processes(); len(processes) < 2 {
+			return errors.Join(errors.New("no second operator has started"), err)
+		}
+		return nil
+	})
+	standIns.Set(kinds.Deployments, "cluster-version-operator", standin.Succeed)
 	c.AwaitCompleted(b)
 	c.ExpectHistory("1.1.0 Completed", "1.0.0 Completed")
 	c.Expect(testbed.ClusterVersion, verified, "true")
