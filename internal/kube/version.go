@@ -17,17 +17,17 @@ const MinVersion = "1.25"
 // ErrTooOld means that the API server is older than [MinVersion].
 var ErrTooOld = errors.New("the operator needs Kubernetes " + MinVersion + " or later")
 
-// CheckVersion returns an error that wraps [ErrTooOld] if the API server is too old, and another if it cannot be asked.
-func (c *Client) CheckVersion(ctx context.Context) error {
+// CheckVersion returns the API server's minor version, as in "1.34". The error wraps [ErrTooOld] if that is too old.
+func (c *Client) CheckVersion(ctx context.Context) (string, error) {
 	answer, err := c.rest.Get().AbsPath("/version").DoRaw(ctx)
 	if err != nil {
-		return fmt.Errorf("asking for the version of Kubernetes: %w", err)
+		return "", fmt.Errorf("asking for the version of Kubernetes: %w", err)
 	}
 	var info version.Info
 	if err := json.Unmarshal(answer, &info); err != nil {
-		return fmt.Errorf("reading the version of Kubernetes: %w", err)
+		return "", fmt.Errorf("reading the version of Kubernetes: %w", err)
 	}
-	return checkVersion(info.GitVersion)
+	return info.Major + "." + info.Minor, checkVersion(info.GitVersion)
 }
 
 // checkVersion lets a version pass that says nothing, such as the v0.0.0 of a build from source.

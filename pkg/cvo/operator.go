@@ -117,6 +117,8 @@ func newOperator(ctx context.Context, p *process, own *payload.Release, recorder
 			Selector:  options.selector(),
 			Rehearsal: options.Rehearsal,
 			Notify:    loop.wake,
+
+			KubernetesVersion: p.kubernetesVersion,
 		}),
 		disowner: &disowner{sweep: disown.NewSweep(p.client, options.Name).Run, notify: loop.wake},
 		reporter: newReporter(ctx, p, recorder, loop),
@@ -365,6 +367,7 @@ func (o *operator) shutDown(ctx context.Context) {
 		if err := o.writeFinalStatus(finalCtx); err != nil {
 			logger.Error(err, "Could not write the last status")
 		}
+		o.workers.SaveReceipts(finalCtx)
 	}
 	o.acceptor.Reset()
 	o.settings.Reset()

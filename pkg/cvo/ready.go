@@ -36,9 +36,11 @@ func (p *process) awaitAPIServer(ctx context.Context) error {
 func (p *process) contactAPIServer(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
 	defer cancel()
-	if err := p.client.CheckVersion(ctx); err != nil {
+	var err error
+	p.kubernetesVersion, err = p.client.CheckVersion(ctx)
+	if err != nil {
 		return err
 	}
-	_, err := p.client.Get(ctx, kube.NewRef(kinds.Leases, p.options.Namespace, p.options.Name))
+	_, err = p.client.Get(ctx, kube.NewRef(kinds.Leases, p.options.Namespace, p.options.Name))
 	return err
 }

@@ -3,8 +3,6 @@ package cvo
 import (
 	"context"
 	"fmt"
-	"sync"
-	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,9 +19,6 @@ import (
 	"cvo.dev/cluster-version-operator/pkg/cvo/internal/accept"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
-
-// relistInterval is the time between the list requests that catch what a silent watch has missed.
-const relistInterval = 15 * time.Second
 
 // Run waits for the operator's Lease and then manages the cluster, until ctx ends or the Lease is lost. Both return
 // nil, once all work has stopped and the Lease is released. Trouble with the cluster is retried and reported in status.
@@ -79,6 +74,8 @@ type process struct {
 	client  *kube.Client
 	watcher *watch.Watcher
 	metrics *metrics.Metrics
+	// kubernetesVersion is the API server's minor version, as the process found it at its start.
+	kubernetesVersion string
 	// ownRelease is the release that the operator came with, until lead hands it on.
 	ownRelease *payload.Release
 }
@@ -96,10 +93,6 @@ func (p *process) lead(ctx context.Context) error {
 		}
 		defer registerer.Unregister(p.metrics)
 	}
-	var audit sync.WaitGroup
-	defer audit.Wait()
-	audit.Go(func() { p.watcher.RelistPeriodically(ctx, relistInterval) })
-
 	own, err := p.takeOwnRelease(ctx)
 	if err != nil {
 		return err

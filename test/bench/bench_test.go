@@ -2,26 +2,24 @@
 package bench
 
 import (
+	"cmp"
+	"flag"
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"runtime"
+	"slices"
 	"testing"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
-	"cvo.dev/cluster-version-operator/internal/kube/kinds"
+	"cvo.dev/cluster-version-operator/install"
 	"cvo.dev/cluster-version-operator/internal/sandbox"
 	"cvo.dev/cluster-version-operator/internal/sandbox/payloadtest"
 	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
-	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
-// floor is the time that BenchmarkFloor took to create a release's objects with no operator. Later benchmarks give
-// their times as multiples of it, so that figures from different machines can be compared.
-var floor time.Duration
+var runs = flag.Int("runs", 3, "How often to repeat a measurement whose median is reported.")
 
 // completionTimeout bounds one install or update, even of the largest release.
 const completionTimeout = 30 * time.Minute
@@ -56,12 +54,43 @@ func built(operator *sandbox.Operator) {
 	operator.Args = []string{"--v=0"}
 }
 
+// repeat takes a measurement several times, each in a sub-benchmark that has its own cluster.
+func repeat[T any](b *testing.B, measure func(*testing.B) T) []T {
+	results := make([]T, *runs)
+	for i := range results {
+		results[i] = once(b, fmt.Sprint("run", i+1), measure)
+	}
+	return results
+}
+
+// once takes a measurement in a sub-benchmark, so that its cluster has stopped by the time that it returns.
+func once[T any](b *testing.B, name string, measure func(*testing.B) T) T {
+	var result T
+	if !b.Run(name, func(b *testing.B) { result = measure(b) }) {
+		b.FailNow()
+	}
+	return result
+}
+
+// median returns the middle value of one figure in some results.
+func median[T any, V cmp.Ordered](results []T, figure func(T) V) V {
+	values := make([]V, len(results))
+	for i, result := range results {
+		values[i] = figure(result)
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
 // start runs the built operator on a release, and returns once that is Completed.
-func start(cluster *testbed.Cluster, release testbed.Release) (*sandbox.Process, time.Duration) {
+func start(
+	cluster *testbed.Cluster,
+	release testbed.Release,
+	options ...func(*sandbox.Operator),
+) (*sandbox.Process, cost) {
 	completed := watchForCompletion(cluster, release)
-	runtime.GC()
-	started := time.Now()
-	process := cluster.Run(release, built)
+	meter := startMeter(cluster, install.OperatorName)
+	process := cluster.Run(release, append([]func(*sandbox.Operator){built}, options...)...)
 	select {
 	case <-completed:
 	case <-process.Exited():
@@ -69,7 +98,7 @@ func start(cluster *testbed.Cluster, release testbed.Release) (*sandbox.Process,
 	case <-time.After(completionTimeout):
 		cluster.T.Fatalf("%s did not complete: %s", release.Version, cluster.Condition(configv1.OperatorProgressing))
 	}
-	return process, time.Since(started)
+	return process, meter.readFor(process)
 }
 
 // update replaces an operator with one on the next release, and measures the update from the new one's start.
@@ -77,103 +106,18 @@ func update(
 	cluster *testbed.Cluster,
 	old *sandbox.Process,
 	next testbed.Release,
-) (*sandbox.Process, time.Duration, traffic) {
+	options ...func(*sandbox.Operator),
+) (*sandbox.Process, cost) {
 	testbed.Must(cluster.T, old.Terminate())
 	cluster.Request(&configv1.Update{Image: next.Image})
-	since := time.Now()
-	process, took := start(cluster, next)
-	return process, took, operatorTraffic(cluster, since)
+	return start(cluster, next, options...)
 }
 
-func BenchmarkFloor(b *testing.B) {
-	cluster := newCluster(b, time.Second)
-	release := prepare(cluster, payloadtest.Real(b, "4.19.0"))[0]
-	took, created, refused := bareCreates(cluster, release)
-	floor = took
-	report(row{
-		measure:  "Floor: bare creates of 4.19.0",
-		result:   fmt.Sprintf("%.1f s (%d objects, %d refused)", took.Seconds(), created+refused, refused),
-		upstream: "5.4 s",
-	})
-}
-
-func BenchmarkKubectl(b *testing.B) {
-	cluster := newCluster(b, time.Second)
-	took, refused := kubectlApply(cluster, prepare(cluster, payloadtest.Real(b, "4.19.0"))[0])
-	report(row{
-		measure: "kubectl apply --server-side of the same",
-		result:  fmt.Sprintf("%s (%d refused)", againstFloor(took), refused),
-	})
-}
-
-func againstFloor(took time.Duration) string {
-	return fmt.Sprintf("%.1f s, %.1f x floor", took.Seconds(), ratio(took, floor))
-}
-
-func BenchmarkOpenShift(b *testing.B) {
-	cluster := newCluster(b, time.Second)
-	releases := prepare(cluster, payloadtest.Real(b, "4.19.0"), payloadtest.Real(b, "4.20.0"))
-	since := time.Now()
-
-	process, took := start(cluster, releases[0])
-	installPeak := peakMiB(b, process)
-	report(row{
-		measure:  "Install 4.19.0, operators answering in 1 s",
-		result:   fmt.Sprintf("%s, %d requests", againstFloor(took), operatorTraffic(cluster, since).requests),
-		upstream: "14.5 x floor",
-		target:   "<= 2 x floor + 1 s",
-		met:      took <= 2*floor+time.Second,
-	})
-
-	process, took, updating := update(cluster, process, releases[1])
-	report(row{
-		measure:  "Update to 4.20.0, from the new process's start",
-		result:   fmt.Sprintf("%s, %d requests", againstFloor(took), updating.requests),
-		upstream: "45 x floor, 3,540 requests",
-		target:   "<= 5 x floor, <= 1,100 requests",
-		met:      took <= 5*floor && updating.requests <= 1100,
-	})
-
-	since = time.Now()
-	time.Sleep(time.Minute) // This is the window being measured.
-	idle := operatorTraffic(cluster, since)
-	report(row{
-		measure:  "Idle for a minute, apart from watches and the Lease",
-		result:   fmt.Sprintf("%d requests, %d writes", idle.requests, idle.writes),
-		upstream: "163 requests, 9 writes",
-		target:   "<= 10 requests, no write",
-		met:      idle.requests <= 10 && idle.writes == 0,
-	})
-
-	edited, deleted := slowestRepairs(cluster, releases[1])
-	report(row{
-		measure:  "An edited and a deleted object put back, slowest of each kind",
-		result:   fmt.Sprintf("%d ms and %d ms", edited.Milliseconds(), deleted.Milliseconds()),
-		upstream: "163 s",
-		target:   "<= 1 s",
-		met:      max(edited, deleted) <= time.Second,
-	})
-
-	peak := peakMiB(b, process)
-	report(row{
-		measure:  "Peak resident memory on 4.20.0",
-		result:   fmt.Sprintf("%.0f MiB (%.0f MiB installing 4.19.0)", peak, installPeak),
-		upstream: "139 MiB",
-		target:   "<= 130 MiB",
-		met:      peak <= 130,
-	})
-
-	since = time.Now()
-	testbed.Must(b, process.Terminate())
-	cluster.AwaitLog(cluster.Run(releases[1], built), "Applying the release")
-	took = time.Since(since)
-	report(row{
-		measure:  "Handover on 4.20.0, from SIGTERM until a new process applies",
-		result:   fmt.Sprintf("%.1f s", took.Seconds()),
-		upstream: "not measured",
-		target:   "< 5 s",
-		met:      took < 5*time.Second,
-	})
+// restart runs the built operator on a release that has completed, and returns once it has looked at every object.
+func restart(cluster *testbed.Cluster, release testbed.Release) *sandbox.Process {
+	process := cluster.Run(release, built)
+	cluster.AwaitLog(process, "Every manifest is applied")
+	return process
 }
 
 func BenchmarkCriticalPath(b *testing.B) {
@@ -193,7 +137,8 @@ func BenchmarkCriticalPath(b *testing.B) {
 		return cluster.Release(version, files)
 	}
 	process, _ := start(cluster, release("1.0.0"))
-	_, took, _ := update(cluster, process, release("1.1.0"))
+	_, updating := update(cluster, process, release("1.1.0"))
+	took := updating.took
 	factor := ratio(took, levels*delay)
 	report(row{
 		measure:  "Update of 5 run levels x 3 operators taking 2 s each",
@@ -202,69 +147,6 @@ func BenchmarkCriticalPath(b *testing.B) {
 		target:   "<= 1.15 x",
 		met:      factor <= 1.15,
 	})
-}
-
-// createUndefinedNamespaces creates the copies of the namespaces that OpenShift's installer provides.
-func createUndefinedNamespaces(cluster *testbed.Cluster, manifests []*payload.Manifest) {
-	used := sets.New[string]()
-	defined := sets.New("")
-	for _, manifest := range manifests {
-		used.Insert(manifest.ID.Namespace)
-		if manifest.ID.GroupKind() == kinds.Namespace {
-			defined.Insert(manifest.ID.Name)
-		}
-	}
-	for namespace := range used.Difference(defined) {
-		_, err := cluster.CreateNamespace(cluster.T.Context(), namespace)
-		testbed.Must(cluster.T, err)
-	}
-}
-
-// installCost is what one install took.
-type installCost struct {
-	objects int
-	took    time.Duration
-	peakMiB float64
-	// operatorCPU and serverCPU are in seconds.
-	operatorCPU float64
-	serverCPU   float64
-}
-
-func BenchmarkScale(b *testing.B) {
-	costs := map[int]installCost{}
-	for _, copies := range []int{1, 10} {
-		b.Run(fmt.Sprint(copies), func(b *testing.B) {
-			cluster := newCluster(b, time.Second)
-			release := prepare(cluster, multiply(b, payloadtest.Real(b, "4.20.0"), copies))[0]
-			createUndefinedNamespaces(cluster, release.Selection.Managed)
-			before := cpuSeconds(b, cluster.APIServer())
-			process, took := start(cluster, release)
-			costs[copies] = installCost{
-				objects:     len(release.Selection.Managed),
-				took:        took,
-				peakMiB:     peakMiB(b, process),
-				operatorCPU: cpuSeconds(b, process),
-				serverCPU:   cpuSeconds(b, cluster.APIServer()) - before,
-			}
-		})
-	}
-	if b.Failed() {
-		return
-	}
-	small := costs[1]
-	large := costs[10]
-	slower := ratio(large.took, small.took)
-	larger := large.peakMiB / small.peakMiB
-	report(row{
-		measure:  fmt.Sprintf("Install of %d objects against %d", large.objects, small.objects),
-		result:   fmt.Sprintf("%.0f s, %.1f x; %.0f MiB, %.1f x", large.took.Seconds(), slower, large.peakMiB, larger),
-		upstream: "not measured",
-		target:   "time and memory <= 12 x",
-		met:      slower <= 12 && larger <= 12,
-	})
-	operatorCPU := fmt.Sprintf("%.0f s, %.1f x", large.operatorCPU, large.operatorCPU/small.operatorCPU)
-	serverCPU := fmt.Sprintf("%.0f s, %.1f x", large.serverCPU, large.serverCPU/small.serverCPU)
-	report(row{measure: "  CPU time in that: the operator; the API server", result: operatorCPU + "; " + serverCPU})
 }
 
 func BenchmarkLint(b *testing.B) {

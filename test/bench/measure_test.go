@@ -1,21 +1,16 @@
 package bench
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
-	"os"
 	"sync"
 	"testing"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
 	"github.com/prometheus/procfs"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"cvo.dev/cluster-version-operator/install"
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/kube/watch"
@@ -41,44 +36,8 @@ func watchForCompletion(cluster *testbed.Cluster, release testbed.Release) <-cha
 	return completed
 }
 
-// traffic counts requests, and how many of them were writes.
-type traffic struct {
-	requests int
-	writes   int
-}
-
-// operatorTraffic counts the operator's requests in the audit log, apart from watches and the Lease.
-func operatorTraffic(cluster *testbed.Cluster, since time.Time) traffic {
-	log, err := os.ReadFile(cluster.AuditLog)
-	testbed.Must(cluster.T, err)
-	var total traffic
-	for line := range bytes.Lines(log) {
-		var event struct {
-			Verb      string           `json:"verb"`
-			UserAgent string           `json:"userAgent"`
-			Received  metav1.MicroTime `json:"requestReceivedTimestamp"`
-			ObjectRef struct {
-				Resource string `json:"resource"`
-			} `json:"objectRef"`
-		}
-		if err := json.Unmarshal(line, &event); err != nil {
-			// The last line may be half written.
-			continue
-		}
-		isMeasured := event.UserAgent == install.OperatorName && !event.Received.Time.Before(since)
-		if !isMeasured || event.Verb == "watch" || event.ObjectRef.Resource == "leases" {
-			continue
-		}
-		total.requests++
-		if event.Verb != "get" && event.Verb != "list" {
-			total.writes++
-		}
-	}
-	return total
-}
-
 // peakMiB returns the highest resident memory that a process has had.
-func peakMiB(b *testing.B, process *sandbox.Process) float64 {
+func peakMiB(b testing.TB, process *sandbox.Process) float64 {
 	proc, err := procfs.NewProc(process.PID())
 	testbed.Must(b, err)
 	status, err := proc.NewStatus()
@@ -87,7 +46,7 @@ func peakMiB(b *testing.B, process *sandbox.Process) float64 {
 }
 
 // cpuSeconds returns the user and system time that a process has used.
-func cpuSeconds(b *testing.B, process *sandbox.Process) float64 {
+func cpuSeconds(b testing.TB, process *sandbox.Process) float64 {
 	proc, err := procfs.NewProc(process.PID())
 	testbed.Must(b, err)
 	stat, err := proc.Stat()

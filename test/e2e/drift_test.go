@@ -41,11 +41,12 @@ func awaitProbeRepair(cluster *testbed.Cluster) {
 var probe = configMap("probe", "probe")
 
 // isObjectWrite reports whether a request writes a release's object or the ClusterVersion. It leaves out the probe,
-// and the operator's routine writes: its Lease, Events, the timeline, and reviews of who may read its metrics.
+// and the operator's routine writes: its Lease, Events, the timeline, the receipts, and reviews of who may read its metrics.
 func isObjectWrite(request testbed.Request) bool {
 	isRoutine := request.IsLease() ||
 		request.IsEvent() ||
 		strings.HasSuffix(request.Path, "-timeline") ||
+		strings.HasSuffix(request.Path, "-receipts") ||
 		strings.HasSuffix(request.Path, "reviews")
 	return request.IsWrite() && !isRoutine && !strings.HasSuffix(request.Path, "/probe")
 }

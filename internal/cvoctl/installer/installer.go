@@ -56,7 +56,7 @@ func (o Options) Install(
 	release *payload.Release,
 	out io.Writer,
 ) error {
-	if err := client.CheckVersion(ctx); err != nil {
+	if _, err := client.CheckVersion(ctx); err != nil {
 		return err
 	}
 	cv, err := kube.Fetch[configv1.ClusterVersion](ctx, client, clusterVersionRef)

@@ -1,6 +1,7 @@
 package uninstall
 
 import (
+	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
 	"context"
 	"fmt"
 	"io"
@@ -210,6 +211,7 @@ func (u Uninstaller) deleteRecords(ctx context.Context, plan Plan, progress io.W
 		kube.NewRef(kinds.Leases, u.Namespace, u.Name),
 		acceptance.Ref(u.Namespace, u.Name),
 		timeline.Ref(u.Namespace, u.Name),
+		receipts.Ref(u.Namespace, u.Name),
 		prune.Ref(u.Namespace, u.Name),
 		settings.RecordRef(u.Namespace, u.Name),
 		u.overridesRef(),

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"k8s.io/klog/v2"
 	"context"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -17,6 +18,8 @@ type holderWatch struct {
 	// current returns the holder's identity, which is empty if the Lease is free or does not exist. known is false
 	// until the Lease has been read.
 	current func() (identity string, known bool)
+	// relistUnlessAt has every watch of the process list again, unless this one shows the Lease at a resource version.
+	relistUnlessAt func(ctx context.Context, resourceVersion string)
 	// changed has a value to receive after each change of the Lease.
 	changed <-chan struct{}
 }
@@ -37,5 +40,11 @@ func watchHolder(ctx context.Context, watcher *watch.Watcher, key types.Namespac
 		}
 		return ptr.Deref(lease.Spec.HolderIdentity, ""), true
 	}
-	return holderWatch{current: current, changed: changed}
+	relistUnlessAt := func(ctx context.Context, resourceVersion string) {
+		if obj, _ := source.Get(key); obj == nil || obj.ResourceVersion != resourceVersion {
+			klog.FromContext(ctx).Info("The watch of the lease has gone silent; listing everything again", "lease", key)
+			watcher.RelistAll()
+		}
+	}
+	return holderWatch{current: current, relistUnlessAt: relistUnlessAt, changed: changed}
 }

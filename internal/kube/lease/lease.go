@@ -3,6 +3,9 @@
 // It is client-go's leader election plus a watch on the Lease. With the watch, a standby takes over as soon as the
 // Lease is released, and a leader stops as soon as someone else holds it, although renewals are rare. A [Fence] blocks
 // the writes of a leader that has not yet noticed that it was replaced.
+//
+// The leader's renewals are also a heartbeat for its watches. If they do not come back through the watch of the Lease,
+// the others cannot be trusted either, and all of them list again.
 package lease
 
 import (
@@ -214,7 +217,17 @@ func (e *Election) waitForLoss(ctx context.Context, elector *elector, holder hol
 		case <-elector.stopped:
 			return true
 		case <-holder.changed:
+		case <-time.After(e.timing.RetryPeriod * 3 / 2):
+			e.checkWatches(ctx, holder)
 		}
+	}
+}
+
+// checkWatches is called when the watch has missed a renewal. If the API server is down or has not had that renewal,
+// listing again would only add to its trouble.
+func (e *Election) checkWatches(ctx context.Context, holder holderWatch) {
+	if lease, err := e.client.Leases(e.key.Namespace).Get(ctx, e.key.Name, metav1.GetOptions{}); err == nil {
+		holder.relistUnlessAt(ctx, lease.ResourceVersion)
 	}
 }
 

@@ -94,3 +94,41 @@ func TestALeaderThatCannotRenewStopsAndIsFenced(t *testing.T) {
 		t.Errorf("the old leader's work ended with %v", cause)
 	}
 }
+
+func TestALeaderWhoseWatchesGoSilentListsAgain(t *testing.T) {
+	bed := testbed.Start(t, sandbox.Options{})
+	const id = "v1 ConfigMap default/watched"
+	bed.As("test").Create(payloadtest.ConfigMap("watched", ""))
+	proxy := bed.Proxy()
+	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if testbed.Describe(r).Watch {
+			<-r.Context().Done()
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	client, err := kube.NewClient(proxy.Config, "test")
+	testbed.Must(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	watcher := watch.NewWatcher(ctx, client)
+	defer watcher.Wait()
+	defer cancel()
+	ref := bed.Ref(id)
+	source := watcher.Watch(ctx, ref.Scope(), watch.NewSignal().Notify)
+	<-source.Tried()
+	bed.Delete(id)
+
+	timing := lease.Timing{Duration: time.Minute, RenewDeadline: 50 * time.Second, RetryPeriod: 500 * time.Millisecond}
+	key := types.NamespacedName{Namespace: "default", Name: "lease"}
+	election, err := lease.New(proxy.Config, key, timing, &lease.Fence{})
+	testbed.Must(t, err)
+	testbed.Must(t, election.Run(ctx, watcher, func(context.Context) error {
+		testbed.Eventually(t, func() error {
+			if obj, _ := source.Get(ref.NamespacedName); obj != nil {
+				return errors.New("the deleted object is still in the source")
+			}
+			return nil
+		})
+		return nil
+	}))
+}

@@ -3,6 +3,7 @@ package watch
 // This file notices when the API server may have begun to serve a resource, by a CRD or by an aggregated API.
 
 import (
+	"fmt"
 	"context"
 	"strings"
 
@@ -32,6 +33,16 @@ func (w *Watcher) WatchAPIs(ctx context.Context, notify func(group string)) {
 func (w *Watcher) HasCRD(resource schema.GroupResource) bool {
 	crd, _ := w.crds.Get(types.NamespacedName{Name: resource.String()})
 	return crd != nil
+}
+
+// SchemaVersion returns a text that changes whenever the schema of a resource may have. It is empty if no CRD defines
+// the resource.
+func (w *Watcher) SchemaVersion(resource schema.GroupResource) string {
+	crd, _ := w.crds.Get(types.NamespacedName{Name: resource.String()})
+	if crd == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s/%d", crd.UID, crd.Generation)
 }
 
 // hasAPIService reports whether an APIService exists for a version of a group. Its name is "<version>.<group>".

@@ -2,20 +2,15 @@ package watch
 
 import (
 	"context"
-	"errors"
 	"math"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/ptr"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
 )
@@ -146,38 +141,3 @@ func (s *Source) listAndWatch(ctx context.Context) error {
 	return reflector.ListAndWatchWithContext(klog.NewContext(ctx, logger))
 }
 
-// errWatchInterrupted ends a reflector whose watch has failed or has ended early, so that the source lists again.
-var errWatchInterrupted = errors.New("the watch was interrupted")
-
-// timeoutTolerance allows for a server whose clock runs faster than this process's.
-const timeoutTolerance = time.Second
-
-// listWatch is how a reflector reads a scope.
-type listWatch struct{ *cache.ListWatch }
-
-func newListWatch(client *kube.Client, scope kube.Scope) listWatch {
-	listScope := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		// A reflector's first list accepts an answer of any age, which could be older than what the store already
-		// holds. An empty resource version asks for the latest state.
-		options.ResourceVersion = ""
-		return client.List(ctx, scope, options)
-	}
-	// A reflector resumes a watch from the last resource version that it saw. If etcd has been restored meanwhile, that
-	// version is in the future, and the server accepts the watch and stays silent. So only a watch that has run until
-	// its timeout is resumed.
-	var timesOut time.Time
-	watchScope := func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-		now := time.Now()
-		if now.Before(timesOut) {
-			return nil, errWatchInterrupted
-		}
-		timeout := time.Duration(ptr.Deref(options.TimeoutSeconds, 0)) * time.Second
-		timesOut = now.Add(timeout - timeoutTolerance)
-		return client.Watch(ctx, scope, options)
-	}
-	return listWatch{ListWatch: &cache.ListWatch{ListWithContextFunc: listScope, WatchFuncWithContext: watchScope}}
-}
-
-// IsWatchListSemanticsUnSupported tells the reflector not to try a streaming list. Scopes are small, and on a server
-// without that feature each would cost a failed request.
-func (listWatch) IsWatchListSemanticsUnSupported() bool { return true }

@@ -9,7 +9,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -26,7 +25,7 @@ type Watcher struct {
 	running     sync.WaitGroup
 
 	mu sync.Mutex
-	// sources holds the running sources, in the order in which [Watcher.RelistPeriodically] will have them list again.
+	// sources holds the running sources.
 	sources []*Source
 	// apiListeners holds the functions that were given to [Watcher.WatchAPIs].
 	apiListeners map[*func(group string)]struct{}
@@ -67,31 +66,14 @@ func (w *Watcher) Watch(
 // Wait returns once every source has stopped. A source stops only when its context ends.
 func (w *Watcher) Wait() { w.running.Wait() }
 
-// RelistPeriodically has the sources take turns to list their scopes again, one source in each interval, until ctx
-// ends. This catches the changes that a watch has missed because it went silent without failing.
-func (w *Watcher) RelistPeriodically(ctx context.Context, interval time.Duration) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			w.relistNext()
-		}
-	}
-}
-
-// relistNext has the first source list again, and moves it to the back of the line.
-func (w *Watcher) relistNext() {
+// RelistAll has every source list its scope again, and start a new watch. Call it on evidence that watches have gone
+// silent without failing.
+func (w *Watcher) RelistAll() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.sources) == 0 {
-		return
+	for _, source := range w.sources {
+		source.relist()
 	}
-	next := w.sources[0]
-	next.relist()
-	w.sources = append(w.sources[1:], next)
 }
 
 func (w *Watcher) start(ctx context.Context, source *Source) {

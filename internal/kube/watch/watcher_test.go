@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync"
 	"testing"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -17,7 +15,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
 )
 
-func TestAuditCatchesWhatASilentWatchMisses(t *testing.T) {
+func TestARelistCatchesWhatASilentWatchMisses(t *testing.T) {
 	bed := testbed.Start(t, sandbox.Options{})
 	bed.As("test").Create(payloadtest.ConfigMap("watched", "old"))
 
@@ -35,9 +33,7 @@ func TestAuditCatchesWhatASilentWatchMisses(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	watcher := watch.NewWatcher(ctx, client)
-	var auditing sync.WaitGroup
 	defer watcher.Wait()
-	defer auditing.Wait()
 	defer cancel()
 	ref := bed.Ref("v1 ConfigMap default/watched")
 	source := watcher.Watch(ctx, ref.Scope(), func(types.NamespacedName, *kube.Object) {})
@@ -47,7 +43,7 @@ func TestAuditCatchesWhatASilentWatchMisses(t *testing.T) {
 	if obj, _ := source.Get(ref.NamespacedName); obj == nil {
 		t.Fatal("the source should not have noticed yet")
 	}
-	auditing.Go(func() { watcher.RelistPeriodically(ctx, 200*time.Millisecond) })
+	watcher.RelistAll()
 	testbed.Eventually(t, func() error {
 		if obj, _ := source.Get(ref.NamespacedName); obj != nil {
 			return errors.New("the deleted object is still in the source")

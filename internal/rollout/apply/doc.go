@@ -42,5 +42,6 @@
 // # Receipts
 //
 // A [Receipt] is a small record of an object's held fields, as the API server returned them after an apply. Comparing
-// it with the receipt of a later state tells drift from harmless changes, without writing to the object.
+// it with the receipt of a later state tells drift from harmless changes, without writing to the object. A
+// [SealedReceipt] can be stored, so that the next process can do the same (seal.go).
 package apply

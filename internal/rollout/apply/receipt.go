@@ -23,16 +23,32 @@ type Receipt struct {
 	metadata   heldMetadata
 	// content is a digest of the held fields outside metadata.
 	content Digest
+	// ownership is a digest of the fields that we own, and of the policy for all the others.
+	ownership Digest
 }
 
 // Receipt describes live, which must be whole.
 func (d *Desired) Receipt(live *kube.Object) (Receipt, error) {
+	receipt, err := d.receiptOfMetadata(live)
+	if err != nil {
+		return Receipt{}, err
+	}
 	var content jsonObject
 	if err := live.Decode(&content); err != nil {
 		return Receipt{}, err
 	}
+	// Kinds without a spec, such as PriorityClass, can have a generation that never moves.
+	if _, hasSpec := content["spec"]; hasSpec {
+		receipt.generation = live.Generation
+	}
 	delete(content, "metadata")
-	digest, err := digestOf(d.policy.heldPart(nil, content, d.object.Object))
+	receipt.content, err = digestOf(d.policy.heldPart(nil, content, d.object.Object))
+	return receipt, err
+}
+
+// receiptOfMetadata returns those parts of a receipt for which live need not be whole.
+func (d *Desired) receiptOfMetadata(live *kube.Object) (Receipt, error) {
+	ownership, err := d.ownershipDigest(live)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -41,17 +57,12 @@ func (d *Desired) Receipt(live *kube.Object) (Receipt, error) {
 		Annotations: d.object.GetAnnotations(),
 		Owners:      d.object.GetOwnerReferences(),
 	}
-	receipt := Receipt{
+	return Receipt{
 		UID:             live.UID,
 		ResourceVersion: live.ResourceVersion,
 		metadata:        wanted.valuesIn(live),
-		content:         digest,
-	}
-	// Kinds without a spec, such as PriorityClass, can have a generation that never moves.
-	if _, hasSpec := content["spec"]; hasSpec {
-		receipt.generation = live.Generation
-	}
-	return receipt, nil
+		ownership:       ownership,
+	}, nil
 }
 
 // Matches reports whether two receipts for one manifest describe the same state.
@@ -76,11 +87,11 @@ func (r Receipt) Covers(live *kube.Object) bool {
 }
 
 // heldMetadata holds the labels, annotations and owners that a manifest names. Its fields are exported so that
-// [equality.Semantic] can compare them.
+// [equality.Semantic] can compare them, and so that they can be hashed.
 type heldMetadata struct {
-	Labels      map[string]string
-	Annotations map[string]string
-	Owners      []metav1.OwnerReference
+	Labels      map[string]string       `json:"labels,omitempty"`
+	Annotations map[string]string       `json:"annotations,omitempty"`
+	Owners      []metav1.OwnerReference `json:"owners,omitempty"`
 }
 
 // valuesIn returns what live has for the keys and owners that h names.

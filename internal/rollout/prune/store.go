@@ -1,29 +1,19 @@
 package prune
 
 import (
-	"bytes"
-	"compress/gzip"
+	"cvo.dev/cluster-version-operator/internal/kube/packed"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
-	"cvo.dev/cluster-version-operator/pkg/decode"
 )
 
-const (
-	// dataKey is the inventory's key in the ConfigMap. It names the format, so a later format gets a key of its own.
-	dataKey = "objects.v1.json.gz"
-	// maxUnpackedBytes and maxValues bound the inventory once it is unpacked. An object takes fewer than ten values.
-	maxValues        = 1_000_000
-	maxUnpackedBytes = 64 << 20
-)
+// dataKey is the inventory's key in the ConfigMap. It names the format, so a later format gets a key of its own.
+const dataKey = "objects.v1.json.gz"
 
 // Store keeps the inventory of one ClusterVersion in a ConfigMap.
 type Store struct {
@@ -69,30 +59,14 @@ func (s Store) Save(ctx context.Context, inv Inventory) error {
 
 // encodeInventory returns the binaryData of the ConfigMap that stores inv.
 func encodeInventory(inv Inventory) (map[string][]byte, error) {
-	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	encodeErr := json.NewEncoder(writer).Encode(inv)
-	if err := errors.Join(encodeErr, writer.Close()); err != nil {
-		return nil, err
-	}
-	return map[string][]byte{dataKey: packed.Bytes()}, nil
+	data, err := packed.Encode(inv)
+	return map[string][]byte{dataKey: data}, err
 }
 
 // decodeInventory reads an inventory from a ConfigMap's binaryData. It returns an empty one if it cannot.
 func decodeInventory(data map[string][]byte) Inventory {
-	reader, err := gzip.NewReader(bytes.NewReader(data[dataKey]))
-	if err != nil {
-		return Inventory{}
-	}
-	unpacked, err := io.ReadAll(io.LimitReader(reader, maxUnpackedBytes))
-	if err != nil {
-		return Inventory{}
-	}
-	if _, err := decode.CountValues(unpacked, maxValues); err != nil {
-		return Inventory{}
-	}
 	var inv Inventory
-	if err := json.Unmarshal(unpacked, &inv); err != nil {
+	if err := packed.Decode(data[dataKey], &inv); err != nil {
 		return Inventory{}
 	}
 	return inv

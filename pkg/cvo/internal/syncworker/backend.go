@@ -1,6 +1,7 @@
 package syncworker
 
 import (
+	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
 	"context"
 	"time"
 
@@ -25,6 +26,7 @@ type backend struct {
 	watch     watchFunc
 	apis      apis
 	inventory inventory
+	receipts  receiptStore
 	diagnoser diagnoser
 	hooks     hooks
 }
@@ -53,6 +55,7 @@ type watchCache interface {
 type apis interface {
 	WatchAPIs(context.Context, func(group string))
 	HasCRD(schema.GroupResource) bool
+	SchemaVersion(schema.GroupResource) string
 }
 
 // diagnoser finds out why an object is not ready. [diagnose.Diagnoser] documents the methods.
@@ -77,6 +80,12 @@ type inventory interface {
 	Delete(context.Context, prune.Leftover) error
 }
 
+// receiptStore keeps receipts from one process to the next. [receipts.Store] documents the methods.
+type receiptStore interface {
+	Load(context.Context) (map[receipts.Key]receipts.Entry, error)
+	Save(context.Context, map[receipts.Key]receipts.Entry) error
+}
+
 // connect returns the backend of a real cluster. Its watches end with ctx.
 func connect(ctx context.Context, config Config) backend {
 	return backend{
@@ -93,6 +102,11 @@ func connect(ctx context.Context, config Config) backend {
 		inventory: clusterInventory{
 			Store:  prune.NewStore(config.Client, config.Namespace, config.Name),
 			client: config.Client,
+		},
+		receipts: receipts.Store{
+			Client:     config.Client,
+			Ref:        receipts.Ref(config.Namespace, config.Name),
+			Kubernetes: config.KubernetesVersion,
 		},
 	}
 }

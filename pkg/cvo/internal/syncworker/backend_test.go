@@ -1,6 +1,7 @@
 package syncworker
 
 import (
+	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
 	"context"
 	"encoding/json"
 	"reflect"
@@ -43,6 +44,7 @@ type memoryBackend struct {
 	// requests lists what the worker has asked for, apart from reads.
 	requests []loggedRequest
 	stored   prune.Inventory
+	receipts memoryReceipts
 	// diagnoses holds what there is to find out about each object, by name.
 	diagnoses map[string]diagnose.Diagnosis
 	// missingKind is a kind that is not served.
@@ -74,7 +76,36 @@ func (b *memoryBackend) connect(ctx context.Context, _ Config) backend {
 		b.watches = append(b.watches, w)
 		return w
 	}
-	return backend{executor: b, watch: watch, apis: b, inventory: b, diagnoser: b}
+	return backend{executor: b, watch: watch, apis: b, inventory: b, receipts: &b.receipts, diagnoser: b}
+}
+
+// memoryReceipts is a [receiptStore] that counts its saves.
+type memoryReceipts struct {
+	mu      sync.Mutex
+	entries map[receipts.Key]receipts.Entry
+	saves   int
+	// err, if set, fails every request.
+	err error
+}
+
+func (r *memoryReceipts) Load(context.Context) (map[receipts.Key]receipts.Entry, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.err != nil {
+		return nil, r.err
+	}
+	return r.entries, nil
+}
+
+func (r *memoryReceipts) Save(_ context.Context, entries map[receipts.Key]receipts.Entry) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.err != nil {
+		return r.err
+	}
+	r.entries = entries
+	r.saves++
+	return nil
 }
 
 func (b *memoryBackend) Diagnose(_ context.Context, _ schema.GroupKind, live *kube.Object) (diagnose.Diagnosis, error) {
@@ -210,6 +241,13 @@ func (b *memoryBackend) WatchAPIs(_ context.Context, notify func(group string)) 
 
 func (b *memoryBackend) HasCRD(resource schema.GroupResource) bool {
 	return b.get(resource.String()) != nil
+}
+
+func (b *memoryBackend) SchemaVersion(resource schema.GroupResource) string {
+	if crd := b.get(resource.String()); crd != nil {
+		return crd.GetResourceVersion()
+	}
+	return ""
 }
 
 func (b *memoryBackend) Locate(ctx context.Context, step *plan.Step, injection inject.Config) (*change.Target, error) {

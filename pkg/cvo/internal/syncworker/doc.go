@@ -39,6 +39,11 @@
 // Drift is a difference between an object and what was applied. drift.go finds and repairs it, and backoff.go slows
 // the repairs down when another client keeps undoing them.
 //
+// # Restarts
+//
+// An apply leaves a receipt, which the receipt keeper (receiptkeeper.go) stores when the release is complete and when
+// the process ends. The next process resumes from those that still fit (resume.go), and so writes only what has changed.
+//
 // # Pruning
 //
 // The pruner (pruner.go) records which objects the release has, and once the release is complete deletes those that

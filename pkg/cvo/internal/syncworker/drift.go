@@ -71,9 +71,9 @@ func findDrift(desired *apply.Desired, applied apply.Receipt, live *kube.Object)
 	return drift{receipt: receipt, manager: cmp.Or(desired.ChangedBy(live), backoff.UnknownManager)}, true, nil
 }
 
-// findDriftBeforeStart says what the first apply after a restart had to put back. There is no receipt to compare with
-// then, so only a deletion, or another field manager's mark on one of our fields, shows drift. before is the copy from
-// before the apply, or nil if there was none at hand.
+// findDriftBeforeStart says what the first apply after a restart had to put back. No receipt fits the object then, so
+// only a deletion, or another field manager's mark on one of our fields, shows drift. before is the copy from before
+// the apply, or nil if there was none at hand.
 func findDriftBeforeStart(desired *apply.Desired, before *kube.Object, action change.Action) (drift, bool) {
 	if action == change.Created {
 		return drift{deleted: true, manager: backoff.UnknownManager}, true

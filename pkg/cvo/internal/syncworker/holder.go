@@ -58,6 +58,7 @@ func newHolder(
 	config Config,
 	backend backend,
 	recorder recorder,
+	receipts *receiptKeeper,
 	assigned *assignment,
 	injection inject.Config,
 ) *holder {
@@ -90,6 +91,7 @@ func newHolder(
 			apis:       backend.apis,
 			apiWaiters: newAPIWaiters(retry),
 			diagnoser:  backend.diagnoser,
+			receipts:   receipts,
 			rehearsal:  config.Rehearsal,
 			operators:  operatorsToPrecreate(manifests, objects),
 			crds:       newCRDProgress(time.Now()),
@@ -155,6 +157,7 @@ func (h *holder) setInjection(injection inject.Config) {
 func (h *holder) run(ctx context.Context, deliver func(context.Context, syncResult)) {
 	context.AfterFunc(ctx, h.queue.ShutDown)
 	h.syncer.apis.WatchAPIs(ctx, h.syncer.apiWaiters.changed)
+	h.syncer.receipts.load(ctx)
 	var goroutines sync.WaitGroup
 	defer goroutines.Wait()
 	slots := make(chan struct{}, concurrency)

@@ -33,7 +33,7 @@ type object struct {
 	// applied is nil until the manifest with that digest has been applied.
 	applied *appliedState
 	// confirmed is true once this worker has seen that the live object matches applied. It is false for what was
-	// inherited from an earlier worker.
+	// inherited from an earlier worker or process.
 	confirmed bool
 	// healthy is true if the last sync that got as far as the object found nothing wrong.
 	healthy bool
@@ -48,10 +48,12 @@ type object struct {
 type appliedState struct {
 	// receipt describes the object as it was after the apply. Drift is a departure from it.
 	receipt apply.Receipt
-	// at is when the apply began.
+	// at is when the apply began. It is zero if that was in an earlier process.
 	at time.Time
 	// droppedFields is true if the API server did not know some of the manifest's fields.
 	droppedFields bool
+	// schemaVersion is what [objectSync.schemaVersion] was before such an apply.
+	schemaVersion string
 	// lacksLabel is true if the object came back without the label that it is watched by. A webhook may remove that.
 	lacksLabel bool
 	// observed is the latest copy for the health check. It is nil if the object has no check.

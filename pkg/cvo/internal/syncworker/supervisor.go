@@ -28,6 +28,8 @@ type Config struct {
 	// Namespace is the operator's, and Name is that of the ClusterVersion.
 	Namespace string
 	Name      string
+	// KubernetesVersion is the API server's minor version.
+	KubernetesVersion string
 	// Selector chooses the manifests of a release.
 	Selector clusterstate.Selector
 	// Rehearsal says that the cluster runs no pods. Nothing then replaces the operator, or answers for a custom
@@ -170,6 +172,14 @@ func (s *Supervisor) Deletions() (deletions Deletions, ok bool) {
 func (s *Supervisor) Stop() {
 	if s.worker != nil {
 		s.worker.stop()
+	}
+}
+
+// SaveReceipts stores what the next process needs to skip the objects that have not changed. Call it after
+// [Supervisor.Stop].
+func (s *Supervisor) SaveReceipts(ctx context.Context) {
+	if s.worker != nil {
+		s.worker.receipts.save(ctx, s.worker.assignment.selection.Managed)
 	}
 }
 

@@ -27,6 +27,7 @@ type syncer struct {
 	apis       apis
 	apiWaiters *apiWaiters
 	diagnoser  diagnoser
+	receipts   *receiptKeeper
 	// rehearsal is [Config.Rehearsal].
 	rehearsal bool
 	// operators holds a component's ClusterOperators under the index of its first step.
@@ -54,8 +55,8 @@ type syncOutcome struct {
 	requeueAt time.Time
 }
 
-// objectSync is one sync in progress. [objectSync.run] is its outline, and each of the files apis.go, drift.go,
-// health.go, diagnosis.go, rerun.go, tombstone.go, precreate.go, crd.go and handover.go has one of its steps.
+// objectSync is one sync in progress. [objectSync.run] is its outline, and each of the files apis.go, resume.go,
+// drift.go, health.go, diagnosis.go, rerun.go, tombstone.go, precreate.go, crd.go and handover.go has one of its steps.
 type objectSync struct {
 	*syncer
 	syncRequest
@@ -99,12 +100,21 @@ func (o *objectSync) run(ctx context.Context) (*progress.Problem, error) {
 		return nil, err
 	}
 
+	if o.object.applied == nil {
+		if err := o.resumeFromReceipt(ctx); err != nil {
+			return nil, err
+		}
+	}
+
 	problem, err := o.converge(ctx)
 	if err == nil && problem == nil && o.object.applied != nil {
 		problem, err = o.checkHealth(ctx)
 	}
 	o.setHealthy(err == nil && problem == nil)
-	return problem, err
+	if err != nil {
+		return nil, err
+	}
+	return problem, o.leaveReceipt()
 }
 
 // requeueBy asks for another sync no later than a given time.
@@ -177,6 +187,7 @@ func (o *objectSync) converge(ctx context.Context) (*progress.Problem, error) {
 // apply writes the manifest, unless the step turns out to need nothing. live is the best copy at hand, or nil.
 func (o *objectSync) apply(ctx context.Context, live *kube.Object) (*progress.Problem, error) {
 	startedAt := time.Now()
+	schemaVersion := o.schemaVersion()
 	known := change.Known{Live: live, LastSeen: o.object.lastSeenOfApplied()}
 	result, err := o.executor.Sync(ctx, o.mode, o.target, known)
 	if err != nil || result.Action == change.Skipped {
@@ -205,6 +216,9 @@ func (o *objectSync) apply(ctx context.Context, live *kube.Object) (*progress.Pr
 		return nil, err
 	}
 	o.object.applied = &appliedState{receipt: receipt, at: startedAt, droppedFields: result.DroppedFields}
+	if result.DroppedFields {
+		o.object.applied.schemaVersion = schemaVersion
+	}
 	o.object.confirmed = true
 	if !o.step.CreateOnly() && result.Object.Labels[apply.ManagedLabel] != "true" {
 		o.object.applied.lacksLabel = true

@@ -19,6 +19,7 @@ type worker struct {
 	walker     *walker
 	holder     *holder
 	pruner     *pruner
+	receipts   *receiptKeeper
 
 	cancel     context.CancelFunc
 	goroutines sync.WaitGroup
@@ -42,11 +43,16 @@ func startWorker(
 	ctx, cancel := context.WithCancel(ctx)
 	backend := config.connect(ctx, config.Config)
 	recorder := recorder{events: config.Events, metrics: config.Metrics, assignment: assigned}
+	receipts := &receiptKeeper{store: backend.receipts}
+	if previous != nil {
+		receipts = previous.receipts
+	}
 	w := &worker{
 		assignment: assigned,
 		walker:     newWalker(assigned, inputs.pauseFor(assigned), config.Notify),
-		holder:     newHolder(config.Config, backend, recorder, assigned, inputs.Injection),
+		holder:     newHolder(config.Config, backend, recorder, receipts, assigned, inputs.Injection),
 		pruner:     newPruner(config.Selector, backend, recorder, assigned, inputs.ClusterVersion),
+		receipts:   receipts,
 		cancel:     cancel,
 	}
 	w.walker.setRecorded(inputs.Irreversible)
@@ -57,6 +63,7 @@ func startWorker(
 	onComplete := func() {
 		klog.FromContext(ctx).Info(assigned.completionMessage(), "version", assigned.release.Version)
 		w.holder.switchToReconciling()
+		w.goroutines.Go(func() { receipts.saveApplies(ctx, assigned.selection.Managed) })
 	}
 	history := clusterstate.HookHistory(inputs.ClusterVersion.Status.History, assigned.release.Release)
 	history.SettingsRevision = inputs.SettingsRevision

@@ -1,0 +1,116 @@
+package syncworker
+
+import (
+	"errors"
+	"maps"
+	"context"
+	"reflect"
+	"sync"
+
+	"k8s.io/klog/v2"
+
+	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
+	"cvo.dev/cluster-version-operator/pkg/payload"
+)
+
+// receiptKeeper has the latest receipt of each object, whichever process has applied it. Each worker hands it on to the
+// next. It is safe for concurrent use.
+//
+// Receipts only save requests, so a failure to load or save them is logged and holds nothing up.
+type receiptKeeper struct {
+	store receiptStore
+
+	mu sync.Mutex
+	// entries is nil until the store has been read.
+	entries map[receipts.Key]receipts.Entry
+	// isUnsaved is true while entries differs from what is stored.
+	isUnsaved bool
+	// lacksAnApply is true while the store knows nothing of one of this process's applies.
+	lacksAnApply bool
+}
+
+// load reads the store, unless an earlier worker has.
+func (k *receiptKeeper) load(ctx context.Context) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.entries != nil {
+		return
+	}
+	stored, err := k.store.Load(ctx)
+	if ctx.Err() != nil {
+		return
+	}
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Could not read the receipts; applying every object")
+	}
+	k.entries = make(map[receipts.Key]receipts.Entry, len(stored))
+	maps.Copy(k.entries, stored)
+}
+
+func (k *receiptKeeper) get(id payload.ID) (entry receipts.Entry, found bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	entry, found = k.entries[receipts.KeyOf(id)]
+	return entry, found
+}
+
+// put replaces the receipt of an object. wasApplied says that it comes from a write, and not from a harmless change.
+func (k *receiptKeeper) put(id payload.ID, entry receipts.Entry, wasApplied bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	key := receipts.KeyOf(id)
+	if reflect.DeepEqual(k.entries[key], entry) {
+		return
+	}
+	k.entries[key] = entry
+	k.isUnsaved = true
+	k.lacksAnApply = k.lacksAnApply || wasApplied
+}
+
+// saveApplies is [receiptKeeper.save], but only if the next process would otherwise repeat a write.
+func (k *receiptKeeper) saveApplies(ctx context.Context, manifests []*payload.Manifest) {
+	k.mu.Lock()
+	isDue := k.lacksAnApply
+	k.mu.Unlock()
+	if isDue {
+		k.save(ctx, manifests)
+	}
+}
+
+// save stores the receipts of some manifests' objects in place of all others, if any has changed.
+func (k *receiptKeeper) save(ctx context.Context, manifests []*payload.Manifest) {
+	entries, isDue := k.takeUnsaved(manifests)
+	if !isDue {
+		return
+	}
+	err := k.store.Save(ctx, entries)
+	if err == nil {
+		return
+	}
+	if !errors.Is(err, context.Canceled) {
+		klog.FromContext(ctx).Error(err, "Could not save the receipts; the next process may apply objects again")
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.isUnsaved = true
+	k.lacksAnApply = true
+}
+
+// takeUnsaved returns what there is to save, which from then on counts as saved.
+func (k *receiptKeeper) takeUnsaved(manifests []*payload.Manifest) (_ map[receipts.Key]receipts.Entry, isDue bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !k.isUnsaved {
+		return nil, false
+	}
+	k.isUnsaved = false
+	k.lacksAnApply = false
+	entries := make(map[receipts.Key]receipts.Entry, len(manifests))
+	for _, manifest := range manifests {
+		key := receipts.KeyOf(manifest.ID)
+		if entry, found := k.entries[key]; found {
+			entries[key] = entry
+		}
+	}
+	return entries, true
+}

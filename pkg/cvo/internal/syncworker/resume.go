@@ -1,0 +1,70 @@
+package syncworker
+
+import (
+	"context"
+
+	"cvo.dev/cluster-version-operator/internal/rollout/health"
+	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
+)
+
+// resumeFromReceipt takes over the receipt that an earlier process has left, if that is for this very manifest and
+// object. The object then counts as applied, and whatever has happened to it since is found as any drift is.
+func (o *objectSync) resumeFromReceipt(ctx context.Context) error {
+	entry, found := o.receipts.get(o.step.ID)
+	if !found || o.step.CreateOnly() {
+		return nil
+	}
+	if entry.DroppedFields && entry.Schema != o.schemaVersion() {
+		return nil
+	}
+	// An install does not usually wait for the listing, but this object is most likely there.
+	o.watch.awaitListing(ctx)
+	live := o.cached()
+	if live == nil {
+		return nil
+	}
+	desired, err := o.target.Desired()
+	if err != nil {
+		return err
+	}
+	receipt, fits, err := desired.Unseal(entry.SealedReceipt, o.object.digest, live)
+	if err != nil || !fits {
+		return err
+	}
+
+	applied := &appliedState{receipt: receipt, droppedFields: entry.DroppedFields, schemaVersion: entry.Schema}
+	if entry.Established {
+		applied.crd.phase = health.CRDEstablished
+	}
+	o.object.applied = applied
+	if !receipt.Covers(live) {
+		return nil
+	}
+	return o.observe(live)
+}
+
+// leaveReceipt hands the receipt of an object that has been applied to the keeper, for the next process.
+func (o *objectSync) leaveReceipt() error {
+	applied := o.object.applied
+	// An object that is due to be applied again must be so after a restart too.
+	if applied == nil || o.step.CreateOnly() || !o.object.reapplyAt().IsZero() {
+		return nil
+	}
+	sealed, err := applied.receipt.Seal(o.object.digest)
+	if err != nil {
+		return err
+	}
+	entry := receipts.Entry{
+		SealedReceipt: sealed,
+		Established:   applied.crd.phase == health.CRDEstablished,
+		DroppedFields: applied.droppedFields,
+		Schema:        applied.schemaVersion,
+	}
+	o.receipts.put(o.step.ID, entry, !applied.at.IsZero())
+	return nil
+}
+
+// schemaVersion identifies the state of the CRD of the object's kind. It is empty if the kind has none.
+func (o *objectSync) schemaVersion() string {
+	return o.apis.SchemaVersion(o.target.Ref.Resource.GroupResource())
+}
