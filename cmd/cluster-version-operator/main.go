@@ -13,5 +13,6 @@ import (
 )
 
 func main() {
+	cli.FavorMemory()
 	os.Exit(cli.Execute(operatorcmd.New()))
 }

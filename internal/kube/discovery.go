@@ -15,11 +15,12 @@ import (
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 )
 
-// discoveryCache remembers which resource serves each kind. It is filled one group version at a time, so that an
-// aggregated API that is down affects only its own kinds.
+// discoveryCache remembers which resource serves each kind. What [Client.DiscoverAll] has not put there is filled in
+// one group version at a time, so that an aggregated API that is down affects only its own kinds.
 type discoveryCache struct {
 	// groupVersions maps a schema.GroupVersion to a *servedKinds.
 	groupVersions sync.Map
+	aggregated    aggregatedCache
 }
 
 // servedKinds is what discovery last said about one group version.

@@ -47,6 +47,8 @@ func Split(stream io.Reader, maxBytes int) iter.Seq2[Document, error] {
 		lines.Buffer(nil, maxBytes)
 		lines.Split(scanLines)
 		var current Document
+		// expectedSize saves growing the text line by line, since the documents of a stream tend to be alike.
+		expectedSize := 0
 		for lineNumber := 1; ; lineNumber++ {
 			if current.Text == nil {
 				current.Line = lineNumber
@@ -59,6 +61,7 @@ func Split(stream io.Reader, maxBytes int) iter.Seq2[Document, error] {
 				if !yield(current, nil) {
 					return
 				}
+				expectedSize = min(len(current.Text), bufio.MaxScanTokenSize)
 				// The next document may start on the line of the marker.
 				current = Document{Line: lineNumber}
 			}
@@ -68,6 +71,9 @@ func Split(stream io.Reader, maxBytes int) iter.Seq2[Document, error] {
 			if len(current.Text)+len(line) >= maxBytes {
 				yield(Document{Line: current.Line}, documentTooLarge(maxBytes))
 				return
+			}
+			if current.Text == nil {
+				current.Text = make([]byte, 0, expectedSize)
 			}
 			// The last line gets a line feed too, which a block scalar would otherwise lose.
 			current.Text = append(append(current.Text, line...), '\n')

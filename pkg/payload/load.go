@@ -37,7 +37,7 @@ const (
 	// maxParallelFiles limits how many files are parsed at once, and maxParallelBytes their total size. A file that is
 	// larger, or a template, is parsed alone.
 	maxParallelFiles = 4
-	maxParallelBytes = 2 << 20
+	maxParallelBytes = 1 << 20
 )
 
 var manifestExtensions = []string{".yaml", ".yml", ".json"}

@@ -1,7 +1,6 @@
 package payload
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 
@@ -53,7 +52,7 @@ func (id ID) String() string {
 	return fmt.Sprintf("%s %q", strings.ToLower(id.Kind), id.Path())
 }
 
-// Manifest is one object of a payload. It keeps the object as JSON, which is several times smaller than its
+// Manifest is one object of a payload. It keeps the object as compressed JSON, which is many times smaller than its
 // decoded form.
 type Manifest struct {
 	// ID is the object's identity, as written.
@@ -75,7 +74,7 @@ type Manifest struct {
 	Confidential []string
 
 	// raw is the whole object, as JSON.
-	raw         []byte
+	raw         compressed
 	annotations map[string]string
 	// createOnly is true in a copy from [Manifest.AsCreateOnly].
 	createOnly bool
@@ -87,10 +86,11 @@ type Manifest struct {
 	unrendered *Manifest
 }
 
-// footprint estimates the memory that the manifest takes. Its annotations are also kept as two maps.
+// footprint estimates the memory that the manifest takes if its JSON does not shrink. Its annotations are also kept as
+// two maps.
 func (m *Manifest) footprint() int {
 	const manifestBytes, mapEntryBytes = 1500, 100
-	size := manifestBytes + len(m.raw)
+	size := manifestBytes + m.Size()
 	for key, value := range m.annotations {
 		size += 2 * (mapEntryBytes + len(key) + len(value))
 	}
@@ -137,8 +137,11 @@ func (m *Manifest) Capabilities() []configv1.ClusterVersionCapability {
 	return m.header.GetManifestCapabilities()
 }
 
+// Size returns the length of the object as JSON.
+func (m *Manifest) Size() int { return m.raw.size }
+
 // JSON returns a copy of the whole object, as JSON.
-func (m *Manifest) JSON() []byte { return bytes.Clone(m.raw) }
+func (m *Manifest) JSON() []byte { return m.raw.expand() }
 
 // Object decodes a fresh copy of the object, which the caller may change.
 func (m *Manifest) Object() (*unstructured.Unstructured, error) {
@@ -149,7 +152,7 @@ func (m *Manifest) Object() (*unstructured.Unstructured, error) {
 
 // Decode fills a Go type from the object, ignoring fields that the type lacks. An error is a [*FileError].
 func (m *Manifest) Decode(into any) error {
-	if err := utiljson.Unmarshal(m.raw, into); err != nil {
+	if err := utiljson.Unmarshal(m.JSON(), into); err != nil {
 		return &FileError{File: m.File, Line: m.Line, Err: err}
 	}
 	return nil

@@ -163,7 +163,7 @@ func newManifest(typeMeta metav1.TypeMeta, metadata metav1.ObjectMeta, raw []byt
 	m := &Manifest{
 		ID:          id,
 		APIVersion:  typeMeta.APIVersion,
-		raw:         raw,
+		raw:         compress(raw),
 		annotations: metadata.Annotations,
 	}
 

@@ -1,6 +1,7 @@
 package payload
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"slices"
@@ -72,5 +73,5 @@ func (m *Manifest) Unrendered() *Manifest { return cmp.Or(m.unrendered, m) }
 
 // Equal reports whether two manifests ask for the same.
 func (m *Manifest) Equal(other *Manifest) bool {
-	return slices.Equal(m.raw, other.raw) && slices.Equal(m.IgnoredFields, other.IgnoredFields)
+	return bytes.Equal(m.JSON(), other.JSON()) && slices.Equal(m.IgnoredFields, other.IgnoredFields)
 }

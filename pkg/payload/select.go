@@ -79,7 +79,7 @@ func (r *Release) Select(f Filter) Selection {
 		if !f.selects(m, featureGates, r.majorVersion) {
 			continue
 		}
-		hash.Write(m.raw)
+		hash.Write(m.JSON())
 		if f.manages(m) {
 			selection.Managed = append(selection.Managed, m)
 		} else {

@@ -1,6 +1,8 @@
 package addon
 
 import (
+	"cvo.dev/cluster-version-operator/internal/sandbox/standin"
+	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"bytes"
 	"io"
 	"net/http"
@@ -254,4 +256,27 @@ func TestClusterWideRightsEndWithACSVWhoseFinalizerIsRemoved(t *testing.T) {
 	cluster.Delete(csvID("ns/a.v1.0.0"))
 	cluster.process.Signal(syscall.SIGCONT)
 	cluster.awaitOC("[]", listBindings...)
+}
+
+func TestAnUpgradeGoesOnWhileARivalKeepsChangingALabel(t *testing.T) {
+	cluster := newCluster(t)
+	second := plain("a", "1.1.0")
+	cluster.install(plain("a", "1.0.0"), second)
+	cluster.standIns.SetBehavior(kinds.Deployments, "a", standin.Hang)
+	cluster.approve("ns/a", second.name())
+	const owner = `{.metadata.labels.olm\.owner}`
+	cluster.Await(deployID("ns/a"), owner, second.name())
+	cluster.Await(csvID("ns/"+second.name()), phase, "Installing")
+
+	relabel := func() { cluster.As("rival").Patch(deployID("ns/a"), "metadata: {labels: {olm.owner.kind: Rival}}") }
+	for range backoff.ImmediateRepairs {
+		relabel()
+		cluster.Await(deployID("ns/a"), `{.metadata.labels.olm\.owner\.kind}`, "ClusterServiceVersion")
+	}
+	cluster.awaitEvent("DriftContested", "deployments/a")
+
+	relabel()
+	cluster.standIns.SetBehavior(kinds.Deployments, "a", standin.Succeed)
+	cluster.awaitSucceeded("ns/" + second.name())
+	cluster.awaitGone(csvID("ns/a.v1.0.0"))
 }

@@ -45,17 +45,70 @@ func bigCatalog(b *testing.B, packages, versions int) (files fstest.MapFS, size 
 	return files, size
 }
 
+// serveCatalog starts an add-on operator, and gives it a catalog at a registry's address. It returns once that is READY.
+func serveCatalog(bed testbed.Bed, program, registry string) cost {
+	testbed.Must(bed.T, bed.CreateCRD(bed.T.Context(), crds.CatalogSource()))
+	process, err := bed.Spawn("addon-operator", []string{program, "--kubeconfig", bed.Kubeconfig, "--listen="}, nil)
+	testbed.Must(bed.T, err)
+	bed.Monitor(process)
+	bed.AllowStall(testbed.Patience)
+	create := func(id, image, state string) {
+		bed.As("admin").Create(payloadtest.Doc(id, "spec: {sourceType: grpc, image: "+image+"}"))
+		bed.Await(id, "{.status.connectionState.lastObservedState}", state)
+	}
+	// The operator has finished starting once it has reported on a catalog.
+	create(catalogID+"-missing", bed.Registry()+"/missing", "TRANSIENT_FAILURE")
+
+	started := time.Now()
+	create(catalogID, registry+"/big", "READY")
+	return cost{took: time.Since(started), peakMiB: peakMiB(bed.T, process), programMiB: programMiB(bed.T, process), clientCPU: cpuSeconds(bed.T, process)}
+}
+
+func startWithCatalog(b *testing.B, files fstest.MapFS) testbed.Bed {
+	bed := testbed.Start(b, sandbox.Options{})
+	_, err := bed.PublishCatalog(b.Context(), "big", files)
+	testbed.Must(b, err)
+	return bed
+}
+
 func BenchmarkCatalog(b *testing.B) {
+	files, size := bigCatalog(b, 500, 20)
+	loadWith := func(program string) func(*testing.B) cost {
+		return func(b *testing.B) cost {
+			bed := startWithCatalog(b, files)
+			return serveCatalog(bed, program, bed.Registry())
+		}
+	}
+	var todays, releaseds []cost
+	for range *runs {
+		todays = append(todays, once(b, "today", loadWith(builtProgram("addon-operator"))))
+		releaseds = append(releaseds, once(b, "released", loadWith(testbed.ReleasedAddonOperator(b))))
+	}
+	describe := func(c cost) string {
+		const format = "%.1f s, %.1f s of CPU time, %.0f MiB of which the program file has %.0f"
+		return fmt.Sprintf(format, c.took.Seconds(), c.clientCPU, c.peakMiB, c.programMiB)
+	}
+	today := medianCost(todays)
+	released := medianCost(releaseds)
+	report(row{
+		measure: "A catalog of 500 packages and 10,000 bundles, from its creation to READY",
+		result:  fmt.Sprintf("%s (%d MiB of YAML)", describe(today), size>>20),
+		target:  "< 10 s, < 300 MiB",
+		met:     today.took < 10*time.Second && today.peakMiB < 300,
+	})
+	report(row{
+		measure: "  The same with the add-on operator of the last release",
+		result:  describe(released),
+	})
+}
+
+func BenchmarkPolls(b *testing.B) {
 	const (
 		interval = 2 * time.Second
 		polls    = 10
 	)
-	bed := testbed.Start(b, sandbox.Options{})
-	bed.AllowStall(testbed.Patience)
-	testbed.Must(b, bed.CreateCRD(b.Context(), crds.CatalogSource()))
-	files, size := bigCatalog(b, 500, 20)
-	_, err := bed.PublishCatalog(b.Context(), "big", files)
-	testbed.Must(b, err)
+	files, _ := bigCatalog(b, 500, 20)
+	bed := startWithCatalog(b, files)
 	polled := make(chan time.Time, 1000)
 	registry := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: bed.Registry()})
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -65,24 +118,7 @@ func BenchmarkCatalog(b *testing.B) {
 		registry.ServeHTTP(w, r)
 	}))
 	defer proxy.Close()
-	command := []string{builtProgram("addon-operator"), "--kubeconfig", bed.Kubeconfig, "--listen="}
-	process, err := bed.Spawn("addon-operator", command, nil)
-	testbed.Must(b, err)
-	bed.Monitor(process)
-	bed.AwaitLog(process, "Acquired the lease")
-
-	started := time.Now()
-	spec := "spec: {sourceType: grpc, image: " + proxy.Listener.Addr().String() + "/big}"
-	bed.As("admin").Create(payloadtest.Doc(catalogID, spec))
-	bed.Await(catalogID, "{.status.connectionState.lastObservedState}", "READY")
-	took := time.Since(started)
-	peak := peakMiB(b, process)
-	report(row{
-		measure: "A catalog of 500 packages and 10,000 bundles, from its creation to READY",
-		result:  fmt.Sprintf("%.1f s, %.0f MiB (%d MiB of YAML)", took.Seconds(), peak, size>>20),
-		target:  "< 10 s, < 300 MiB",
-		met:     took < 10*time.Second && peak < 300,
-	})
+	serveCatalog(bed, builtProgram("addon-operator"), proxy.Listener.Addr().String())
 
 	// The first poll was for the load itself.
 	<-polled

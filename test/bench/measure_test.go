@@ -38,11 +38,20 @@ func watchForCompletion(cluster *testbed.Cluster, release testbed.Release) <-cha
 
 // peakMiB returns the highest resident memory that a process has had.
 func peakMiB(b testing.TB, process *sandbox.Process) float64 {
+	return float64(statusOf(b, process).VmHWM) / (1 << 20)
+}
+
+// programMiB returns how much of a process's resident memory is pages of its program file.
+func programMiB(b testing.TB, process *sandbox.Process) float64 {
+	return float64(statusOf(b, process).RssFile) / (1 << 20)
+}
+
+func statusOf(b testing.TB, process *sandbox.Process) procfs.ProcStatus {
 	proc, err := procfs.NewProc(process.PID())
 	testbed.Must(b, err)
 	status, err := proc.NewStatus()
 	testbed.Must(b, err)
-	return float64(status.VmHWM) / (1 << 20)
+	return status
 }
 
 // cpuSeconds returns the user and system time that a process has used.

@@ -21,10 +21,14 @@ type cost struct {
 	// requests leaves out watches and the Lease. writes is how many of them were writes, apart from those of status.
 	requests int
 	writes   int
+	// watches counts the watches that were started.
+	watches int
 	// clientCPU and serverCPU are in seconds.
 	clientCPU float64
 	serverCPU float64
+	// programMiB is the part of peakMiB that is pages of the program file.
 	peakMiB   float64
+	programMiB float64
 }
 
 // medianCost returns the median of each figure.
@@ -33,9 +37,11 @@ func medianCost(costs []cost) cost {
 		took:      median(costs, func(c cost) time.Duration { return c.took }),
 		requests:  median(costs, func(c cost) int { return c.requests }),
 		writes:    median(costs, func(c cost) int { return c.writes }),
+		watches:   median(costs, func(c cost) int { return c.watches }),
 		clientCPU: median(costs, func(c cost) float64 { return c.clientCPU }),
 		serverCPU: median(costs, func(c cost) float64 { return c.serverCPU }),
 		peakMiB:   median(costs, func(c cost) float64 { return c.peakMiB }),
+		programMiB: median(costs, func(c cost) float64 { return c.programMiB }),
 	}
 }
 
@@ -66,6 +72,7 @@ func (m meter) readFor(process *sandbox.Process) cost {
 	total := m.read()
 	total.clientCPU = clientCPU
 	total.peakMiB = peakMiB(m.cluster.T, process)
+	total.programMiB = programMiB(m.cluster.T, process)
 	return total
 }
 
@@ -83,6 +90,10 @@ func (m meter) read() cost {
 			continue
 		}
 		byVerb[event.Verb]++
+		if event.Verb == "watch" {
+			total.watches++
+			continue
+		}
 		total.requests++
 		if event.Verb != "get" && event.Verb != "list" && event.ObjectRef.Subresource != "status" {
 			total.writes++
@@ -105,5 +116,5 @@ type auditEvent struct {
 
 func (m meter) counts(event auditEvent) bool {
 	isOfClient := strings.HasPrefix(event.UserAgent, m.userAgent) && !event.Received.Time.Before(m.started)
-	return isOfClient && event.Verb != "watch" && event.ObjectRef.Resource != "leases"
+	return isOfClient && event.ObjectRef.Resource != "leases"
 }

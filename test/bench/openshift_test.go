@@ -20,6 +20,10 @@ func againstFloor(took time.Duration) string {
 	return fmt.Sprintf("%.1f s, %.1f x floor", took.Seconds(), ratio(took, floor))
 }
 
+func (c cost) summary() string {
+	return fmt.Sprintf("%s, %d requests, %d watches", againstFloor(c.took), c.requests, c.watches)
+}
+
 func BenchmarkFloor(b *testing.B) {
 	var created, refused int
 	times := repeat(b, func(b *testing.B) (took time.Duration) {
@@ -83,7 +87,7 @@ func BenchmarkOpenShift(b *testing.B) {
 	installing := typical.install
 	report(row{
 		measure:  "Install 4.19.0, operators answering in 1 s",
-		result:   fmt.Sprintf("%s, %d requests", againstFloor(installing.took), installing.requests),
+		result:   installing.summary(),
 		upstream: "14.5 x floor, 3,031 requests",
 		target:   "<= 1.4 x floor + 1 s, <= 1,050 requests",
 		met:      installing.took <= floor*14/10+time.Second && installing.requests <= 1050,
@@ -92,7 +96,7 @@ func BenchmarkOpenShift(b *testing.B) {
 	updating := typical.update
 	report(row{
 		measure:  "Update to 4.20.0, from the new process's start",
-		result:   fmt.Sprintf("%s, %d requests", againstFloor(updating.took), updating.requests),
+		result:   updating.summary(),
 		upstream: "45 x floor, 3,540 requests",
 		target:   "<= 5 x floor, <= 400 requests",
 		met:      updating.took <= 5*floor && updating.requests <= 400,
@@ -104,6 +108,10 @@ func BenchmarkOpenShift(b *testing.B) {
 		upstream: "139 MiB",
 		target:   "<= 85 MiB",
 		met:      max(installing.peakMiB, updating.peakMiB) <= 85,
+	})
+	report(row{
+		measure: "  Pages of the program file in that",
+		result:  fmt.Sprintf("%.0f MiB; %.0f MiB", installing.programMiB, updating.programMiB),
 	})
 }
 

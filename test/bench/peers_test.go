@@ -76,6 +76,9 @@ func BenchmarkFlux(b *testing.B) {
 	updating.met = ratio(typical.ours.update.took, typical.theirs.update.took) <= 0.5
 	report(updating)
 	report(typical.ours.update.cpuRow())
+	fluxCPU := typical.theirs.update.cpuRow()
+	fluxCPU.measure = "  CPU time in that: Flux; the API server"
+	report(fluxCPU)
 }
 
 // fluxApply applies a release with Flux's engine. That refuses a whole set for one unknown field, so it is spared the

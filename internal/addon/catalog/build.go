@@ -27,7 +27,7 @@ type pass struct {
 	do     func(*Package, document) error
 }
 
-func build(documents []document) (*Catalog, error) {
+func build(documents []*document) (*Catalog, error) {
 	b := builder{
 		packages:   map[string]*Package{},
 		versions:   map[versionKey]string{},
@@ -45,7 +45,7 @@ func build(documents []document) (*Catalog, error) {
 	}
 	for _, each := range passes {
 		for _, d := range documents {
-			if err := b.visit(each, d); err != nil {
+			if err := b.visit(each, *d); err != nil {
 				return nil, fmt.Errorf("%s: %s %q: %w", d.file, d.Schema, cmp.Or(d.Name, d.Package), err)
 			}
 		}

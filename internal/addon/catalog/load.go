@@ -87,7 +87,7 @@ func Load(fsys fs.FS) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	documents := make([][]document, len(files))
+	documents := make([][]*document, len(files))
 	errs := make([]error, len(files))
 	reader := &reader{fsys: fsys, parsing: semaphore.NewWeighted(maxParallelBytes)}
 	var readers errgroup.Group

@@ -53,7 +53,7 @@ var (
 	yamlFormat = format{split: splitYAML, parse: parseYAML}
 )
 
-func (r *reader) readFile(name string) ([]document, error) {
+func (r *reader) readFile(name string) ([]*document, error) {
 	documents, isJSON, err := r.readStream(name, true)
 	// YAML may begin with a brace too.
 	if _, notJSON := errors.AsType[*json.SyntaxError](err); isJSON && notJSON {
@@ -64,7 +64,7 @@ func (r *reader) readFile(name string) ([]document, error) {
 	return documents, err
 }
 
-func (r *reader) readStream(name string, mayBeJSON bool) (documents []document, isJSON bool, _ error) {
+func (r *reader) readStream(name string, mayBeJSON bool) (documents []*document, isJSON bool, _ error) {
 	file, err := r.fsys.Open(name)
 	if err != nil {
 		return nil, false, err
@@ -90,7 +90,7 @@ func (r *reader) readStream(name string, mayBeJSON bool) (documents []document, 
 		}
 		if d.Schema != "" {
 			d.file = name
-			documents = append(documents, d)
+			documents = append(documents, &d)
 		}
 	}
 	return documents, isJSON, nil
@@ -191,7 +191,7 @@ func dropRepeatedKeys(node *yaml.Node) error {
 		for entry := range slices.Chunk(node.Content, 2) {
 			lastValue[entry[0].Value] = entry[1]
 		}
-		var kept []*yaml.Node
+		kept := node.Content[:0]
 		for entry := range slices.Chunk(node.Content, 2) {
 			if lastValue[entry[0].Value] == entry[1] {
 				kept = append(kept, entry...)

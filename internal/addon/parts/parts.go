@@ -2,6 +2,7 @@
 package parts
 
 import (
+	"slices"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -29,6 +30,21 @@ const (
 type Object interface {
 	metav1.Object
 	runtime.Object
+}
+
+// Supporting returns what a CSV's Deployments need beside them: the rights in the target namespaces, and what serves and
+// registers the webhooks for the namespaces that a selector gives.
+func Supporting(
+	csv *v1alpha1.ClusterServiceVersion,
+	targets []string,
+	certificates map[string]Certificate,
+	selector *metav1.LabelSelector,
+) []Object {
+	return slices.Concat(
+		TargetPermissions(csv, targets),
+		Serving(csv, certificates),
+		Admission(csv, certificates, selector),
+	)
 }
 
 // Hash makes a short name part that stands for words.

@@ -15,7 +15,18 @@ const (
 	countInterval = 15 * time.Second
 	// messageInterval applies otherwise, as when the update starts to wait on another object.
 	messageInterval = 500 * time.Millisecond
+	// That interval doubles up to maxMessageInterval while the message keeps changing faster than anyone could read it.
+	maxMessageInterval = 4 * time.Second
 )
+
+// nextMessageInterval returns the interval that follows a change to nothing but the message. previous is the interval
+// before that, and elapsed is the time since the write before.
+func nextMessageInterval(previous, elapsed time.Duration) time.Duration {
+	if elapsed >= 2*previous {
+		return messageInterval
+	}
+	return min(2*previous, maxMessageInterval)
+}
 
 // Due returns when next should replace current. A time that is not in the future means at once. It returns false if
 // there is nothing to write. The argument idle says that the count has stopped rising for the moment.
@@ -30,12 +41,12 @@ func (w *Writer) Due(current *configv1.ClusterVersionStatus, next Result, idle b
 	switch {
 	case equal(current, &next.Status):
 		return time.Time{}, false
-	case !equal(withoutProgressingText(current), withoutProgressingText(&next.Status)):
+	case !equalButForProgressingText(current, &next.Status):
 		return time.Time{}, true
 	case !idle && w.onlyCountChanged(current, next):
 		return w.last.at.Add(countInterval), true
 	default:
-		return w.last.at.Add(messageInterval), true
+		return w.last.at.Add(max(messageInterval, w.last.messageInterval)), true
 	}
 }
 
@@ -48,6 +59,10 @@ func (w *Writer) onlyCountChanged(current *configv1.ClusterVersionStatus, next R
 }
 
 func equal(a, b *configv1.ClusterVersionStatus) bool { return equality.Semantic.DeepEqual(a, b) }
+
+func equalButForProgressingText(a, b *configv1.ClusterVersionStatus) bool {
+	return equal(withoutProgressingText(a), withoutProgressingText(b))
+}
 
 // withoutProgressingText returns a shallow copy of status in which Progressing has no reason and no message.
 func withoutProgressingText(status *configv1.ClusterVersionStatus) *configv1.ClusterVersionStatus {

@@ -87,3 +87,16 @@ func TestWhatAnOldCRDDropsIsNotWrittenAgain(t *testing.T) {
 		t.Errorf("with a rising count, written %s, want 15s", got)
 	}
 }
+
+func TestMessagesSlowDownOnlyWhileTheyKeepChanging(t *testing.T) {
+	for name, test := range map[string]struct{ previous, elapsed, want time.Duration }{
+		"the first write":          {elapsed: time.Hour, want: messageInterval},
+		"as soon as it could be":   {previous: time.Second, elapsed: time.Second, want: 2 * time.Second},
+		"at the longest interval":  {previous: maxMessageInterval, elapsed: 5 * time.Second, want: maxMessageInterval},
+		"after a spell of silence": {previous: maxMessageInterval, elapsed: 8 * time.Second, want: messageInterval},
+	} {
+		if got := nextMessageInterval(test.previous, test.elapsed); got != test.want {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
+		}
+	}
+}

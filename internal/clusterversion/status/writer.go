@@ -28,6 +28,8 @@ type write struct {
 	// older than our types.
 	asked  Result
 	stored configv1.ClusterVersionStatus
+	// messageInterval is how long a new message must wait after this write.
+	messageInterval time.Duration
 }
 
 // NewWriter returns a Writer that has written nothing yet.
@@ -76,7 +78,11 @@ func (w *Writer) Write(
 	if err != nil {
 		return nil, err
 	}
-	w.last = write{at: time.Now(), asked: next, stored: *stored.Status.DeepCopy()}
+	interval := messageInterval
+	if equalButForProgressingText(&w.last.asked.Status, &next.Status) {
+		interval = nextMessageInterval(w.last.messageInterval, time.Since(w.last.at))
+	}
+	w.last = write{at: time.Now(), asked: next, stored: *stored.Status.DeepCopy(), messageInterval: interval}
 	return stored, nil
 }
 

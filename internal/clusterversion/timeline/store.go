@@ -20,7 +20,7 @@ import (
 
 const (
 	// writeInterval is the least time between two writes, unless somebody is waiting for one.
-	writeInterval = time.Second
+	writeInterval = 3 * time.Second
 	// retryDelay is the time after a request that failed.
 	retryDelay = 10 * time.Second
 )

@@ -78,9 +78,9 @@ func TestWhenTheStoreWrites(t *testing.T) {
 		want []storeWrite
 	}{
 		"never, with nothing to add": {use: func(*Store, func(int)) {}},
-		"at once, and then once a second": {
+		"at once, and then after an interval": {
 			use:  burst,
-			want: []storeWrite{{after: 0, done: 1}, {after: time.Second, done: 3}},
+			want: []storeWrite{{after: 0, done: 1}, {after: writeInterval, done: 3}},
 		},
 		"at once for a caller who waits": {
 			use: func(store *Store, add func(int)) {

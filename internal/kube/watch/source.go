@@ -25,6 +25,9 @@ var retryBackoff = wait.Backoff{
 	Steps:    math.MaxInt,
 }
 
+// minNotServedDelay is the least time between two lists of a resource whose CRD exists, and is not served yet.
+const minNotServedDelay = time.Second
+
 // Source is an in-memory copy of the objects in one scope, which a watch keeps up to date. It is safe for concurrent
 // use.
 type Source struct {
@@ -65,6 +68,9 @@ func (s *Source) Get(key types.NamespacedName) (obj *kube.Object, synced bool) {
 	return s.store.get(key)
 }
 
+// IsBehind reports whether the source has yet to learn of the write that gave an object in its scope a resource version.
+func (s *Source) IsBehind(version string) bool { return s.store.isBehind(version) }
+
 // List returns every object, in no particular order.
 func (s *Source) List() []*kube.Object { return s.store.list() }
 
@@ -97,15 +103,18 @@ func (s *Source) run(ctx context.Context) {
 			// An attempt that lasted this long was working, so its end is not one more of a series of failures.
 			backoff = retryBackoff
 		}
-		retry := time.After(backoff.Step())
+		delay := backoff.Step()
+		retry := time.After(delay)
 
 		switch {
 		case apierrors.IsNotFound(err):
 			// The resource is not served, so it has no objects.
-			s.store.replace(nil)
-			if !s.watcher.HasCRD(s.scope.Resource.GroupResource()) {
-				// There is no need to poll: the watcher wakes the source when a CRD or an APIService for it appears.
-				retry = nil
+			s.store.replace(nil, "")
+			// The watcher wakes the source when a CRD or an APIService for it appears or changes.
+			retry = nil
+			if s.watcher.HasCRD(s.scope.Resource.GroupResource()) {
+				// The server may lag behind the last change.
+				retry = time.After(max(delay, minNotServedDelay))
 			}
 		case err != nil && ctx.Err() == nil:
 			logger.V(2).Info("Watch failed, and will be tried again", "err", err)

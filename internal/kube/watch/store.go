@@ -21,6 +21,8 @@ type store struct {
 	mu sync.RWMutex
 	// objects is nil until the scope has been listed.
 	objects map[types.NamespacedName]*kube.Object
+	// version is the resource version of the latest list or event. It is empty if the resource is not served.
+	version string
 }
 
 var _ cache.ReflectorStore = (*store)(nil)
@@ -29,6 +31,12 @@ func (s *store) get(key types.NamespacedName) (obj *kube.Object, synced bool) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.objects[key], s.objects != nil
+}
+
+func (s *store) isBehind(version string) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return kube.IsOlderVersion(s.version, version)
 }
 
 func (s *store) list() []*kube.Object {
@@ -46,6 +54,7 @@ func (s *store) Update(item any) error {
 	}
 	s.mu.Lock()
 	s.objects[obj.Key()] = obj
+	s.version = obj.ResourceVersion
 	s.mu.Unlock()
 	s.notify(obj.Key(), obj)
 	return nil
@@ -58,6 +67,7 @@ func (s *store) Delete(item any) error {
 	}
 	s.mu.Lock()
 	delete(s.objects, obj.Key())
+	s.version = obj.ResourceVersion
 	s.mu.Unlock()
 	s.notify(obj.Key(), obj)
 	return nil
@@ -76,20 +86,21 @@ func (s *store) Replace(items []any, listVersion string) error {
 	if wentBack(s.objects, objects, listVersion) {
 		s.restored()
 	}
-	s.replace(objects)
+	s.replace(objects, listVersion)
 	return nil
 }
 
 func (s *store) Resync() error { return nil }
 
 // replace makes objects the whole content of the store, which from then on counts as synced.
-func (s *store) replace(objects []*kube.Object) {
+func (s *store) replace(objects []*kube.Object, version string) {
 	byKey := make(map[types.NamespacedName]*kube.Object, len(objects))
 	for _, obj := range objects {
 		byKey[obj.Key()] = obj
 	}
 	s.mu.Lock()
 	s.objects = byKey
+	s.version = version
 	s.mu.Unlock()
 	s.notify(types.NamespacedName{}, nil)
 }

@@ -13,19 +13,19 @@ import (
 
 // CreateIfAbsent creates the object of a target ahead of its step, and leaves one that exists alone. It is meant for a
 // ClusterOperator, which is then listed even if its component never comes up.
-func (e *Executor) CreateIfAbsent(ctx context.Context, target *Target) error {
+func (e *Executor) CreateIfAbsent(ctx context.Context, target *Target) (Result, error) {
 	desired, err := target.Desired()
 	if err != nil {
-		return err
+		return Result{}, err
 	}
-	result, err := apply.Apply(ctx, e.client, desired.OnlyCreate(), nil)
+	applied, err := apply.Apply(ctx, e.client, desired.OnlyCreate(), nil)
 	if err != nil {
-		return err
+		return Result{}, err
 	}
-	if result.Action == apply.Created {
-		e.copyRelatedObjects(ctx, target, result.Object)
+	if applied.Action == apply.Created {
+		e.copyRelatedObjects(ctx, target, applied.Object)
 	}
-	return nil
+	return resultOf(applied), nil
 }
 
 // copyRelatedObjects copies status.relatedObjects from the manifest of a ClusterOperator into the object that has just

@@ -130,12 +130,7 @@ func (e *Executor) write(ctx context.Context, target *Target, live *kube.Object)
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{
-		Action:        Action(applied.Action),
-		Object:        applied.Object,
-		Warnings:      applied.Warnings,
-		DroppedFields: applied.DroppedFields(),
-	}
+	result := resultOf(applied)
 	if e.client.IsDryRun() {
 		return withFields(result, target, live)
 	}
@@ -143,6 +138,15 @@ func (e *Executor) write(ctx context.Context, target *Target, live *kube.Object)
 		e.copyRelatedObjects(ctx, target, result.Object)
 	}
 	return result, nil
+}
+
+func resultOf(applied apply.Result) Result {
+	return Result{
+		Action:        Action(applied.Action),
+		Object:        applied.Object,
+		Warnings:      applied.Warnings,
+		DroppedFields: applied.DroppedFields(),
+	}
 }
 
 // withFields completes the result of a dry run. A real write shows that it changed something by a new resource version.

@@ -36,7 +36,7 @@ func (l *linter) checkServerLimits() {
 
 func (l *linter) checkSize(m *payload.Manifest) {
 	finding := Finding{Rule: "too-large", Severity: Error, Fix: "Split the object, or put its content in an image."}
-	switch size := len(m.JSON()); {
+	switch size := m.Size(); {
 	case size > maxRequestBytes:
 		finding.Message = fmt.Sprintf("has %d bytes, and the API server reads no more than 3 MiB", size)
 	case size > corev1.MaxSecretSize && dataBytes(m) > corev1.MaxSecretSize:

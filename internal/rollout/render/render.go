@@ -112,7 +112,7 @@ func (r *renderer) warn(format string, args ...any) {
 // rewrite returns a manifest with other content. It is an error if that no longer fits the kind's Go type, since the
 // API server would refuse it half way through a rollout.
 func (r *renderer) rewrite(m *payload.Manifest, content []byte) (*payload.Manifest, error) {
-	r.addedBytes += len(content) - len(m.JSON())
+	r.addedBytes += len(content) - m.Size()
 	if r.addedBytes > maxAddedBytes {
 		return nil, fmt.Errorf("the settings add more to the release than the limit of %d MiB", maxAddedBytes>>20)
 	}

@@ -20,7 +20,7 @@ import (
 type wantedParts struct {
 	// writer has the rights that the CSV's group allows.
 	writer *kube.Client
-	// supporting has the rights in the target namespaces, and what serves and registers the webhooks.
+	// supporting is from [parts.Supporting].
 	supporting  []parts.Object
 	deployments []parts.Object
 	// certificates is by the name of each Deployment that serves webhooks.
@@ -50,11 +50,7 @@ func (i *installer) partsOf(ctx context.Context, s *subject) (wantedParts, error
 	csv := &s.ClusterServiceVersion
 	return wantedParts{
 		writer: writer,
-		supporting: slices.Concat(
-			parts.TargetPermissions(csv, targets),
-			parts.Serving(csv, setting.Certificates),
-			parts.Admission(csv, setting.Certificates, selector),
-		),
+		supporting: parts.Supporting(csv, targets, setting.Certificates, selector),
 		deployments:  parts.Deployments(csv, setting),
 		certificates: setting.Certificates,
 	}, nil

@@ -68,7 +68,7 @@ func (r *Reconciler) owning(ctx context.Context, part client.Object) []reconcile
 		// The roles for a CRD's users belong to the CRD.
 		var requests []reconcile.Request
 		for _, owner := range part.GetOwnerReferences() {
-			requests = append(requests, r.usingCRD(ctx, owner.Name, func(*olm.CSV) bool { return true })...)
+			requests = append(requests, requestsFor(r.usersOf(ctx, owner.Name))...)
 		}
 		return requests
 	}
@@ -93,19 +93,21 @@ func (r *Reconciler) enqueueOwnersAfter(delay time.Duration) handler.EventHandle
 }
 
 func (r *Reconciler) using(ctx context.Context, crd client.Object) []reconcile.Request {
-	return r.usingCRD(ctx, crd.GetName(), func(*olm.CSV) bool { return true })
+	return requestsFor(r.usersOf(ctx, crd.GetName()))
 }
 
-func (r *Reconciler) usingCRD(ctx context.Context, crd string, matters func(*olm.CSV) bool) []reconcile.Request {
+func (r *Reconciler) usersOf(ctx context.Context, crd string) []*olm.CSV {
 	users, err := r.cache.CSVsUsing(ctx, crd)
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Could not find the users of a CRD", "crd", crd)
 	}
+	return users
+}
+
+func requestsFor(csvs []*olm.CSV) []reconcile.Request {
 	var requests []reconcile.Request
-	for _, csv := range users {
-		if matters(csv) {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(csv)})
-		}
+	for _, csv := range csvs {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(csv)})
 	}
 	return requests
 }
@@ -117,9 +119,10 @@ func (r *Reconciler) neighboursAndRivals(ctx context.Context, changed client.Obj
 	if !isCSV {
 		return requests
 	}
-	overlaps := func(other *olm.CSV) bool { return overlap(annotatedReach(csv), annotatedReach(other)) }
+	isElsewhere := func(other *olm.CSV) bool { return !overlap(annotatedReach(csv), annotatedReach(other)) }
 	for _, crd := range csv.Spec.CustomResourceDefinitions.Owned {
-		requests = append(requests, r.usingCRD(ctx, crd.Name, overlaps)...)
+		rivals := slices.DeleteFunc(r.usersOf(ctx, crd.Name), isElsewhere)
+		requests = append(requests, requestsFor(rivals)...)
 	}
 	return requests
 }

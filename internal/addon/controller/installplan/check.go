@@ -113,12 +113,8 @@ func (a *attempt) checkPartsAhead(ctx context.Context, planned *plannedBundle) e
 	for _, webhook := range csv.Spec.WebhookDefinitions {
 		placeholders[webhook.DeploymentName] = parts.Certificate{}
 	}
-	needed := slices.Concat(
-		parts.TargetPermissions(csv, a.group.Targets),
-		parts.Serving(csv, placeholders),
-		parts.Admission(csv, placeholders, nil),
-		parts.Deployments(csv, parts.Setting{}),
-	)
+	supporting := parts.Supporting(csv, a.group.Targets, placeholders, nil)
+	needed := slices.Concat(supporting, parts.Deployments(csv, parts.Setting{}))
 	for _, part := range needed {
 		ref, err := a.own.Locate(ctx, part.GetObjectKind().GroupVersionKind(), part.GetNamespace(), part.GetName())
 		if err != nil {

@@ -25,6 +25,7 @@ type backend struct {
 	executor  executor
 	watch     watchFunc
 	apis      apis
+	discovery discovery
 	inventory inventory
 	receipts  receiptStore
 	diagnoser diagnoser
@@ -37,7 +38,7 @@ type executor interface {
 	InvalidateDiscovery(*plan.Step)
 	Get(context.Context, *change.Target) (*kube.Object, error)
 	Sync(context.Context, plan.Mode, *change.Target, change.Known) (change.Result, error)
-	CreateIfAbsent(context.Context, *change.Target) error
+	CreateIfAbsent(context.Context, *change.Target) (change.Result, error)
 	Nudge(context.Context, *change.Target) error
 }
 
@@ -47,6 +48,7 @@ type watchFunc func(kube.Scope, func(types.NamespacedName, *kube.Object)) watchC
 // watchCache is the memory of one watch. watch.Source documents the methods.
 type watchCache interface {
 	Get(types.NamespacedName) (obj *kube.Object, synced bool)
+	IsBehind(version string) bool
 	Tried() <-chan struct{}
 	Wake()
 }
@@ -56,6 +58,11 @@ type apis interface {
 	WatchAPIs(context.Context, func(group string))
 	HasCRD(schema.GroupResource) bool
 	SchemaVersion(schema.GroupResource) string
+}
+
+// discovery says what the API server serves. [kube.Client] documents the method.
+type discovery interface {
+	DiscoverAll(ctx context.Context, maxAge time.Duration) (kube.ServedAPIs, error)
 }
 
 // diagnoser finds out why an object is not ready. [diagnose.Diagnoser] documents the methods.
@@ -94,6 +101,7 @@ func connect(ctx context.Context, config Config) backend {
 			return config.Watcher.Watch(ctx, scope, notify)
 		},
 		apis:      config.Watcher,
+		discovery: config.Client,
 		diagnoser: diagnose.Diagnoser{Client: config.Client},
 		hooks: clusterHooks{
 			Runner:  hook.NewRunner(config.Client, config.Namespace, config.Name),

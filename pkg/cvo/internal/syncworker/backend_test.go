@@ -76,7 +76,7 @@ func (b *memoryBackend) connect(ctx context.Context, _ Config) backend {
 		b.watches = append(b.watches, w)
 		return w
 	}
-	return backend{executor: b, watch: watch, apis: b, inventory: b, receipts: &b.receipts, diagnoser: b}
+	return backend{executor: b, watch: watch, apis: b, discovery: b, inventory: b, receipts: &b.receipts, diagnoser: b}
 }
 
 // memoryReceipts is a [receiptStore] that counts its saves.
@@ -336,10 +336,14 @@ func (b *memoryBackend) write(target *change.Target) (change.Result, error) {
 	return result, nil
 }
 
-func (b *memoryBackend) CreateIfAbsent(_ context.Context, target *change.Target) error {
+func (b *memoryBackend) CreateIfAbsent(_ context.Context, target *change.Target) (change.Result, error) {
 	b.log("precreate", target.Ref.Name)
-	_, err := b.write(target)
-	return err
+	return b.write(target)
+}
+
+// DiscoverAll answers as a server without aggregated discovery does. The other answer is tested against a real one.
+func (b *memoryBackend) DiscoverAll(context.Context, time.Duration) (kube.ServedAPIs, error) {
+	return kube.ServedAPIs{}, kube.ErrNoAggregatedDiscovery
 }
 
 func (b *memoryBackend) Nudge(_ context.Context, target *change.Target) error {
@@ -410,5 +414,7 @@ func (w *memoryWatch) Tried() <-chan struct{} {
 	close(tried)
 	return tried
 }
+
+func (w *memoryWatch) IsBehind(string) bool { return false }
 
 func (w *memoryWatch) Wake() {}

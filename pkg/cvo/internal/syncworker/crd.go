@@ -63,6 +63,8 @@ const (
 // crdState is how far the API server has got with one CRD.
 type crdState struct {
 	phase health.CRDPhase
+	// readAt is when to stop waiting for discovery to list the CRD, or zero.
+	readAt time.Time
 	// nudgeAt is when to nudge the CRD if it is still not established.
 	nudgeAt time.Time
 }

@@ -32,6 +32,10 @@ func (o *objectSync) repairDrift(ctx context.Context, cached *kube.Object) (*pro
 	if applied.receipt.Covers(cached) || (o.step.CreateOnly() && change.Exists(cached)) {
 		return nil, nil
 	}
+	// The object is queued again when the watch reports our own write.
+	if o.object.confirmed && o.watch.IsBehind(applied.receipt.ResourceVersion) {
+		return nil, nil
+	}
 	live, err := o.wholeCopy(ctx, cached)
 	if err != nil {
 		return nil, err

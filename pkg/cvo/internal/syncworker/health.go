@@ -1,6 +1,7 @@
 package syncworker
 
 import (
+	"cvo.dev/cluster-version-operator/internal/rollout/plan"
 	"cmp"
 	"context"
 	"time"
@@ -96,6 +97,12 @@ func (o *objectSync) refreshObserved(ctx context.Context) error {
 	live := o.cached()
 	if !o.matchesManifest(live) || !applied.observed.OlderThan(live.ResourceVersion) {
 		return nil
+	}
+	// In an update a run level waits for each CRD, and only a few are new.
+	if o.mode == plan.Initializing && o.step.ID.GroupKind() == kinds.CustomResourceDefinition {
+		if sufficed, err := o.consultDiscovery(ctx); err != nil || sufficed {
+			return err
+		}
 	}
 	if !live.Whole() {
 		var err error

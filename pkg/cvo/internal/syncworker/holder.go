@@ -1,6 +1,7 @@
 package syncworker
 
 import (
+	"golang.org/x/sync/semaphore"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -31,6 +32,11 @@ const (
 	// retrySlotDelay is how long such an object waits when there is no room.
 	retrySlotDelay = 250 * time.Millisecond
 
+	// A manifest takes many times its size while it is applied. Those of more than largeBytes, which are nearly always
+	// CRDs, may add up to maxLargeBytes at a time. One that is larger than that is applied without any of the others.
+	largeBytes    = 64 << 10
+	maxLargeBytes = 1 << 20
+
 	// The delay after a failed sync doubles from the first of these to the second.
 	minRetryDelay = 50 * time.Millisecond
 	maxRetryDelay = 15 * time.Second
@@ -48,6 +54,8 @@ type holder struct {
 	queue workqueue.TypedRateLimitingInterface[*object]
 	// retrySlots is a semaphore of size retryConcurrency.
 	retrySlots chan struct{}
+	// largeSyncs has maxLargeBytes to give out.
+	largeSyncs *semaphore.Weighted
 
 	injection atomic.Pointer[inject.Config]
 	// complete is true once the walk has completed the release.
@@ -82,6 +90,7 @@ func newHolder(
 		recorder:   recorder,
 		queue:      queue,
 		retrySlots: make(chan struct{}, retryConcurrency),
+		largeSyncs: semaphore.NewWeighted(maxLargeBytes),
 		syncer: &syncer{
 			assignment: assigned,
 			executor:   backend.executor,
@@ -90,6 +99,7 @@ func newHolder(
 			dependents: newDependents(manifests, objects, retry),
 			apis:       backend.apis,
 			apiWaiters: newAPIWaiters(retry),
+			discovery: backend.discovery,
 			diagnoser:  backend.diagnoser,
 			receipts:   receipts,
 			rehearsal:  config.Rehearsal,
@@ -158,6 +168,8 @@ func (h *holder) run(ctx context.Context, deliver func(context.Context, syncResu
 	context.AfterFunc(ctx, h.queue.ShutDown)
 	h.syncer.apis.WatchAPIs(ctx, h.syncer.apiWaiters.changed)
 	h.syncer.receipts.load(ctx)
+	// This only saves a request for each API group. If it fails, the groups are discovered one by one.
+	_, _ = h.syncer.discovery.DiscoverAll(ctx, discoveryInterval)
 	var goroutines sync.WaitGroup
 	defer goroutines.Wait()
 	slots := make(chan struct{}, concurrency)
@@ -172,7 +184,7 @@ func (h *holder) run(ctx context.Context, deliver func(context.Context, syncResu
 		goroutines.Go(func() {
 			freeSlot := sync.OnceFunc(func() { <-slots })
 			turnsSlow := time.AfterFunc(slowSync, freeSlot)
-			if result, synced := h.process(ctx, obj); synced {
+			if result, synced := h.process(ctx, obj, freeSlot); synced {
 				deliver(ctx, result)
 			}
 			h.queue.Done(obj)
@@ -184,7 +196,8 @@ func (h *holder) run(ctx context.Context, deliver func(context.Context, syncResu
 }
 
 // process syncs an object and schedules its next sync. synced is false if it had to leave the object alone.
-func (h *holder) process(ctx context.Context, obj *object) (result syncResult, synced bool) {
+// freeSlot lets another sync start in the place of this one.
+func (h *holder) process(ctx context.Context, obj *object, freeSlot func()) (result syncResult, synced bool) {
 	step := obj.step.Load()
 	// A watch may queue an object that the walk has not reached. It still belongs to the release before.
 	if step == nil || ctx.Err() != nil {
@@ -198,6 +211,13 @@ func (h *holder) process(ctx context.Context, obj *object) (result syncResult, s
 			h.queue.AddAfter(obj, retrySlotDelay)
 			return syncResult{}, false
 		}
+	}
+	if weight := int64(min(step.Size(), maxLargeBytes)); weight > largeBytes && obj.awaitsApplyOf(step) {
+		freeSlot()
+		if err := h.largeSyncs.Acquire(ctx, weight); err != nil {
+			return syncResult{}, false
+		}
+		defer h.largeSyncs.Release(weight)
 	}
 
 	logger := klog.FromContext(ctx).WithValues("object", step.ID.String())

@@ -75,6 +75,9 @@ func (o *object) inherit(from *object) {
 	o.schemaChangedAt.Store(from.schemaChangedAt.Load())
 }
 
+// awaitsApplyOf reports whether the manifest of a step is not yet known to be applied.
+func (o *object) awaitsApplyOf(step *plan.Step) bool { return o.applied == nil || o.syncedStep != step }
+
 // lastSeenOfApplied returns lastSeen, unless that is a copy of an object that was made from another manifest.
 func (o *object) lastSeenOfApplied() *kube.Object {
 	lastSeen := o.lastSeen.Load()

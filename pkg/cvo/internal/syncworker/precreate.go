@@ -1,6 +1,7 @@
 package syncworker
 
 import (
+	"cvo.dev/cluster-version-operator/internal/rollout/change"
 	"context"
 
 	"k8s.io/klog/v2"
@@ -51,5 +52,10 @@ func (o *objectSync) precreate(ctx context.Context, operator precreatedOperator)
 	if cached, _ := watch.Get(target.Ref.NamespacedName); cached != nil {
 		return nil
 	}
-	return o.executor.CreateIfAbsent(ctx, target)
+	result, err := o.executor.CreateIfAbsent(ctx, target)
+	// If the server has warned, the ClusterOperator's own step must apply it again, and report that.
+	if err != nil || result.Action != change.Created || len(result.Warnings) > 0 {
+		return err
+	}
+	return o.leaveReceiptAhead(target, result.Object)
 }

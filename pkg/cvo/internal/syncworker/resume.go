@@ -1,6 +1,8 @@
 package syncworker
 
 import (
+	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/rollout/change"
 	"context"
 
 	"cvo.dev/cluster-version-operator/internal/rollout/health"
@@ -61,6 +63,28 @@ func (o *objectSync) leaveReceipt() error {
 		Schema:        applied.schemaVersion,
 	}
 	o.receipts.put(o.step.ID, entry, !applied.at.IsZero())
+	return nil
+}
+
+// leaveReceiptAhead spares the step of an object that has been created ahead of it from applying that again.
+func (o *objectSync) leaveReceiptAhead(target *change.Target, created *kube.Object) error {
+	desired, err := target.Desired()
+	if err != nil {
+		return err
+	}
+	digest, err := desired.Digest()
+	if err != nil {
+		return err
+	}
+	receipt, err := desired.Receipt(created)
+	if err != nil {
+		return err
+	}
+	sealed, err := receipt.Seal(digest)
+	if err != nil {
+		return err
+	}
+	o.receipts.put(target.Step.ID, receipts.Entry{SealedReceipt: sealed}, true)
 	return nil
 }
 

@@ -26,6 +26,7 @@ type syncer struct {
 	dependents *dependents
 	apis       apis
 	apiWaiters *apiWaiters
+	discovery discovery
 	diagnoser  diagnoser
 	receipts   *receiptKeeper
 	// rehearsal is [Config.Rehearsal].
@@ -56,7 +57,8 @@ type syncOutcome struct {
 }
 
 // objectSync is one sync in progress. [objectSync.run] is its outline, and each of the files apis.go, resume.go,
-// drift.go, health.go, diagnosis.go, rerun.go, tombstone.go, precreate.go, crd.go and handover.go has one of its steps.
+// drift.go, health.go, diagnosis.go, rerun.go, tombstone.go, precreate.go, crd.go, establish.go and handover.go has
+// one of its steps.
 type objectSync struct {
 	*syncer
 	syncRequest
@@ -233,7 +235,7 @@ func (o *objectSync) apply(ctx context.Context, live *kube.Object) (*progress.Pr
 // receiptOf describes an object that has just been applied. Of a create-only object, only its existence is held.
 func (o *objectSync) receiptOf(desired *apply.Desired, applied *kube.Object) (apply.Receipt, error) {
 	if o.step.CreateOnly() {
-		return apply.Receipt{UID: applied.UID}, nil
+		return apply.Receipt{UID: applied.UID, ResourceVersion: applied.ResourceVersion}, nil
 	}
 	return desired.Receipt(applied)
 }
