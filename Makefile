@@ -3,6 +3,8 @@
 SEEDS ?= 100
 BENCH ?= .
 FUZZTIME ?= 30s
+# Tests spend much of their time waiting for a server, so more of them run at once than there are cores.
+PARALLEL ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
@@ -35,12 +37,15 @@ dist: ## Make static archives of the commands in dist/, for each of PLATFORMS.
 	GOFLAGS="$$(go env GOFLAGS) -trimpath" hack/dist.sh dist $(VERSION) $(PLATFORMS)
 
 .PHONY: demo
-demo: build ## Install and update a sample release on a throwaway control plane.
-	bin/cvoctl rehearse --from manifests/sample/1.0.0 --to manifests/sample/1.1.0 --run storage-operator=bin/storage-operator
+demo: build ## Fill a value into a chart, and then install, update and roll back on a throwaway control plane.
+	bin/cvoctl render examples/platform --set domain=eu.example.com --component shop | grep -B1 https:
+	bin/cvoctl rehearse --from examples/platform --to examples/platform --set domain=eu.example.com \
+		--run storage-operator=bin/storage-operator --rollback
 
+# make lint runs go vet.
 .PHONY: test
 test: ## Run every test, with the race detector.
-	go test -race -timeout 60m ./...
+	go test -race -vet=off -parallel $(PARALLEL) -timeout 60m ./...
 
 .PHONY: test-fast
 test-fast: ## Run the tests that need no server or other program, and print their coverage.
@@ -50,7 +55,7 @@ test-fast: ## Run the tests that need no server or other program, and print thei
 .PHONY: test-node
 test-node: build ## Run the product in real pods. Needs root, or an existing cluster.
 	CGO_ENABLED=0 go build -o bin/ ./test/node/app
-	go test -c -tags node -o bin/node.test ./test/node
+	CGO_ENABLED=0 go test -c -vet=off -tags node -o bin/node.test ./test/node
 	cd test/node && $(if $(REGISTRY),,../../hack/node/run.sh) ../../bin/node.test -test.v -test.timeout 30m -test.run '$(RUN)'
 
 .PHONY: soak
@@ -67,13 +72,17 @@ fuzz: ## Fuzz each reader of outside input (FUZZTIME=30s).
 
 .PHONY: bench
 bench: build ## Measure the operator against its targets. Needs ../shared/payloads.
+	cd hack/flux-apply && CGO_ENABLED=0 go build -o ../../bin/ .
 	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./test/bench
 
+# Without cgo, the linters share the compiled packages of make build.
 .PHONY: lint
+lint: export CGO_ENABLED := 0
 lint: $(GOLANGCI) $(CONTROLLER_GEN) apidiff ## Run go vet, golangci-lint and apidiff, and check that generated files are current.
 	go vet -tags node ./...
 	$(GOLANGCI) run ./...
 	cd hack/controlplane && ../../$(GOLANGCI) run ./...
+	cd hack/flux-apply && ../../$(GOLANGCI) run ./...
 	go mod tidy -diff
 	hack/generate.sh $(CONTROLLER_GEN) --check
 

@@ -1,8 +1,6 @@
 package addon
 
 import (
-	"cvo.dev/cluster-version-operator/internal/sandbox/standin"
-	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"bytes"
 	"io"
 	"net/http"
@@ -14,6 +12,8 @@ import (
 
 	"cvo.dev/cluster-version-operator/internal/addon/parts"
 	"cvo.dev/cluster-version-operator/internal/kube/backoff"
+	"cvo.dev/cluster-version-operator/internal/kube/kinds"
+	"cvo.dev/cluster-version-operator/internal/sandbox/standin"
 	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
 )
 

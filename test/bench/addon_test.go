@@ -61,7 +61,12 @@ func serveCatalog(bed testbed.Bed, program, registry string) cost {
 
 	started := time.Now()
 	create(catalogID, registry+"/big", "READY")
-	return cost{took: time.Since(started), peakMiB: peakMiB(bed.T, process), programMiB: programMiB(bed.T, process), clientCPU: cpuSeconds(bed.T, process)}
+	return cost{
+		took:       time.Since(started),
+		peakMiB:    peakMiB(bed.T, process),
+		programMiB: programMiB(bed.T, process),
+		clientCPU:  cpuSeconds(bed.T, process),
+	}
 }
 
 func startWithCatalog(b *testing.B, files fstest.MapFS) testbed.Bed {

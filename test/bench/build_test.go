@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"testing"
 	"time"
-
 )
 
 func BenchmarkBuildCharts(b *testing.B) {

@@ -1,8 +1,8 @@
 package bench
 
 import (
-	"encoding/json"
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"runtime"
@@ -27,20 +27,20 @@ type cost struct {
 	clientCPU float64
 	serverCPU float64
 	// programMiB is the part of peakMiB that is pages of the program file.
-	peakMiB   float64
+	peakMiB    float64
 	programMiB float64
 }
 
 // medianCost returns the median of each figure.
 func medianCost(costs []cost) cost {
 	return cost{
-		took:      median(costs, func(c cost) time.Duration { return c.took }),
-		requests:  median(costs, func(c cost) int { return c.requests }),
-		writes:    median(costs, func(c cost) int { return c.writes }),
-		watches:   median(costs, func(c cost) int { return c.watches }),
-		clientCPU: median(costs, func(c cost) float64 { return c.clientCPU }),
-		serverCPU: median(costs, func(c cost) float64 { return c.serverCPU }),
-		peakMiB:   median(costs, func(c cost) float64 { return c.peakMiB }),
+		took:       median(costs, func(c cost) time.Duration { return c.took }),
+		requests:   median(costs, func(c cost) int { return c.requests }),
+		writes:     median(costs, func(c cost) int { return c.writes }),
+		watches:    median(costs, func(c cost) int { return c.watches }),
+		clientCPU:  median(costs, func(c cost) float64 { return c.clientCPU }),
+		serverCPU:  median(costs, func(c cost) float64 { return c.serverCPU }),
+		peakMiB:    median(costs, func(c cost) float64 { return c.peakMiB }),
 		programMiB: median(costs, func(c cost) float64 { return c.programMiB }),
 	}
 }

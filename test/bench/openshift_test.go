@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-
 	"cvo.dev/cluster-version-operator/install"
 	"cvo.dev/cluster-version-operator/internal/sandbox"
 	"cvo.dev/cluster-version-operator/internal/sandbox/payloadtest"

@@ -39,7 +39,14 @@ func compare(measure string, ours, theirs cost) row {
 	factor := ratio(ours.took, theirs.took)
 	return row{
 		measure: measure,
-		result:  fmt.Sprintf(format, ours.took.Seconds(), ours.requests, theirs.took.Seconds(), theirs.requests, factor),
+		result: fmt.Sprintf(
+			format,
+			ours.took.Seconds(),
+			ours.requests,
+			theirs.took.Seconds(),
+			theirs.requests,
+			factor,
+		),
 	}
 }
 
@@ -70,7 +77,13 @@ func BenchmarkFlux(b *testing.B) {
 		return rollout{install: fluxApply(cluster, releases[0]), update: fluxApply(cluster, releases[1])}
 	}
 	typical := medianRace(b, ours, theirs)
-	report(compare("Install 4.19.0, operators answering at once: ours; Flux", typical.ours.install, typical.theirs.install))
+	report(
+		compare(
+			"Install 4.19.0, operators answering at once: ours; Flux",
+			typical.ours.install,
+			typical.theirs.install,
+		),
+	)
 	updating := compare("Update to 4.20.0: ours; Flux", typical.ours.update, typical.theirs.update)
 	updating.target = "<= 0.5 x"
 	updating.met = ratio(typical.ours.update.took, typical.theirs.update.took) <= 0.5
@@ -131,7 +144,11 @@ func chartSource(t testing.TB, version int) string {
 func BenchmarkHelm(b *testing.B) {
 	var payloads []string
 	for i, version := range []string{"1.0.0", "1.1.0"} {
-		rendered, err := builder.Source{Options: source.Options{Dir: chartSource(b, i), Version: version}}.Render(b.Context())
+		rendered, err := builder.Source{
+			Options: source.Options{Dir: chartSource(b, i), Version: version},
+		}.Render(
+			b.Context(),
+		)
 		testbed.Must(b, err)
 		payloads = append(payloads, b.TempDir())
 		testbed.Must(b, rendered.Write(payloads[i]))

@@ -296,3 +296,25 @@ func TestACRDLeftHalfEstablishedIsNudged(t *testing.T) {
 	cluster.Expect(widgetsCRD, `{.status.conditions[?(@.type=="Established")].status}`, "False")
 	cluster.AwaitLog(cluster.Run(release), "Every manifest is applied")
 }
+
+func TestAnInstallLearnsFromDiscoveryThatCRDsAreEstablished(t *testing.T) {
+	cluster := newCluster(t)
+	proxy := cluster.Proxy()
+	const count = 10
+	var manifests string
+	for i := range count {
+		manifests += crd(fmt.Sprintf("group%d.example.com", i), sizeSchema)
+	}
+	cluster.Install(cluster.Release("1.0.0", files{"a.yaml": manifests}), proxy.Use)
+	for i := range count {
+		id := fmt.Sprintf("apiextensions.k8s.io/v1 CustomResourceDefinition widgets.group%d.example.com", i)
+		cluster.Expect(id, `{.status.conditions[?(@.type=="Established")].status}`, "True")
+	}
+	reads := proxy.Requests(func(request testbed.Request) bool {
+		return !request.IsWrite() && strings.Contains(request.Path, "/customresourcedefinitions/")
+	})
+	// A CRD is read if the server is very slow with it.
+	if len(reads) >= count {
+		t.Errorf("the CRDs were read %d times", len(reads))
+	}
+}

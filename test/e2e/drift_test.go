@@ -356,7 +356,8 @@ func TestRestartOnOpenShiftChangesOnlyWhatDrifted(t *testing.T) {
 	cluster.Expect(drifted, "{.spec.paused}", "")
 	cluster.AwaitEvent(`Normal DriftRepaired: *dns-operator", which was changed by field manager "night-shift"`)
 	for _, revision := range cluster.Revisions()[before:] {
-		if !isLeaseOrEvent(revision) && !strings.HasSuffix(revision.Key, "/dns-operator") {
+		isOfRepair := strings.HasSuffix(revision.Key, "/dns-operator") || strings.HasSuffix(revision.Key, "-receipts")
+		if !isLeaseOrEvent(revision) && !isOfRepair {
 			t.Errorf("%s was written", revision.Key)
 		}
 	}

@@ -2,9 +2,9 @@
 package parts
 
 import (
-	"slices"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"

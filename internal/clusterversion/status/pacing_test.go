@@ -2,6 +2,7 @@ package status
 
 import (
 	"testing"
+	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
 

@@ -1,7 +1,6 @@
 package uninstall
 
 import (
-	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
 	"context"
 	"fmt"
 	"io"
@@ -22,6 +21,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/rollout/disown"
 	"cvo.dev/cluster-version-operator/internal/rollout/prune"
+	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
 )
 
 const (

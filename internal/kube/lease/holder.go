@@ -1,11 +1,11 @@
 package lease
 
 import (
-	"k8s.io/klog/v2"
 	"context"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
 	"cvo.dev/cluster-version-operator/internal/kube"

@@ -3,8 +3,8 @@ package watch
 // This file notices when the API server may have begun to serve a resource, by a CRD or by an aggregated API.
 
 import (
-	"fmt"
 	"context"
+	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"

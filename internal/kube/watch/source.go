@@ -149,4 +149,3 @@ func (s *Source) listAndWatch(ctx context.Context) error {
 	reflector := cache.NewReflectorWithOptions(newListWatch(s.watcher.client, s.scope), nil, &s.store, options)
 	return reflector.ListAndWatchWithContext(klog.NewContext(ctx, logger))
 }
-

@@ -28,7 +28,7 @@ func TestTheStoreIsSyncedOnceListedEvenIfEmpty(t *testing.T) {
 	if _, synced := s.get(key); synced {
 		t.Error("the store is synced before any list")
 	}
-	s.replace(nil)
+	s.replace(nil, "")
 	if obj, synced := s.get(key); obj != nil || !synced {
 		t.Errorf("after an empty list, got %v and synced is %t", obj, synced)
 	}
@@ -89,5 +89,24 @@ func TestTheStoreAppliesAndAnnouncesEachChange(t *testing.T) {
 				t.Errorf("the store announced %q, want %q", notified, want)
 			}
 		})
+	}
+}
+
+func TestTheStoreIsBehindAWriteUntilAListOrAnEventHasPassedIt(t *testing.T) {
+	for name, test := range map[string]struct {
+		change func(*store) error
+		behind bool
+	}{
+		"an earlier list":   {change: func(s *store) error { return s.Replace(nil, "9") }, behind: true},
+		"a later list":      {change: func(s *store) error { return s.Replace(nil, "11") }},
+		"an earlier event":  {change: func(s *store) error { return s.Add(item("b", "9")) }, behind: true},
+		"the write's event": {change: func(s *store) error { return s.Add(item("a", "10")) }},
+		"a later deletion":  {change: func(s *store) error { return s.Delete(item("a", "11")) }},
+	} {
+		s := &store{notify: func(types.NamespacedName, *kube.Object) {}}
+		s.replace(nil, "5")
+		if err := test.change(s); err != nil || s.isBehind("10") != test.behind {
+			t.Errorf("after %s, behind is %t, and the error %v", name, s.isBehind("10"), err)
+		}
 	}
 }

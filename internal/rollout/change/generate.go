@@ -27,7 +27,8 @@ const (
 	generatedAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 )
 
-func hasGeneratedKeys(m *payload.Manifest) bool {
+// HasGeneratedKeys reports whether a manifest is of a Secret that has values which the cluster generates.
+func HasGeneratedKeys(m *payload.Manifest) bool {
 	_, annotated := m.Annotation(payload.GenerateAnnotation)
 	return annotated && m.ReleaseRequires(payload.Generate)
 }
@@ -38,7 +39,7 @@ func hasGeneratedKeys(m *payload.Manifest) bool {
 // The values are copied to the operator's namespace before they are used. A Secret that is deleted thus comes back with
 // the password that a database already has.
 func (e *Executor) desiredForWrite(ctx context.Context, target *Target) (*apply.Desired, error) {
-	if !hasGeneratedKeys(target.Step.Manifest) {
+	if !HasGeneratedKeys(target.Step.Manifest) {
 		return target.Desired()
 	}
 	keys, err := target.Step.GeneratedKeys()

@@ -68,7 +68,7 @@ func (t *Target) render(generated map[string][]byte) (*apply.Desired, error) {
 	if owners := content.GetOwnerReferences(); slices.ContainsFunc(owners, disown.IsClusterVersion) {
 		content.SetOwnerReferences(slices.DeleteFunc(owners, disown.IsClusterVersion))
 	}
-	if hasGeneratedKeys(t.Step.Manifest) {
+	if HasGeneratedKeys(t.Step.Manifest) {
 		if err := setGenerated(content, generated); err != nil {
 			return nil, err
 		}

@@ -1,7 +1,6 @@
 package prune
 
 import (
-	"cvo.dev/cluster-version-operator/internal/kube/packed"
 	"context"
 	"fmt"
 
@@ -10,6 +9,7 @@ import (
 
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
+	"cvo.dev/cluster-version-operator/internal/kube/packed"
 )
 
 // dataKey is the inventory's key in the ConfigMap. It names the format, so a later format gets a key of its own.

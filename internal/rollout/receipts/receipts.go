@@ -5,7 +5,6 @@
 package receipts
 
 import (
-	"cvo.dev/cluster-version-operator/internal/kube/packed"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -18,6 +17,7 @@ import (
 
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
+	"cvo.dev/cluster-version-operator/internal/kube/packed"
 	"cvo.dev/cluster-version-operator/internal/rollout/apply"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )

@@ -49,8 +49,8 @@ func (i *installer) partsOf(ctx context.Context, s *subject) (wantedParts, error
 
 	csv := &s.ClusterServiceVersion
 	return wantedParts{
-		writer: writer,
-		supporting: parts.Supporting(csv, targets, setting.Certificates, selector),
+		writer:       writer,
+		supporting:   parts.Supporting(csv, targets, setting.Certificates, selector),
 		deployments:  parts.Deployments(csv, setting),
 		certificates: setting.Certificates,
 	}, nil

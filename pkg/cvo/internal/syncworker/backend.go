@@ -1,7 +1,6 @@
 package syncworker
 
 import (
-	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
 	"context"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/rollout/inject"
 	"cvo.dev/cluster-version-operator/internal/rollout/plan"
 	"cvo.dev/cluster-version-operator/internal/rollout/prune"
+	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
 )
 
 // backend is every way in which a worker reaches the API server.

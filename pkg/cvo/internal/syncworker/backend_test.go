@@ -1,7 +1,6 @@
 package syncworker
 
 import (
-	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
 	"context"
 	"encoding/json"
 	"reflect"
@@ -28,6 +27,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/rollout/inject"
 	"cvo.dev/cluster-version-operator/internal/rollout/plan"
 	"cvo.dev/cluster-version-operator/internal/rollout/prune"
+	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
 )
 
 // memoryBackend lets a worker run on the virtual clock of package synctest, which a real server cannot. It is for

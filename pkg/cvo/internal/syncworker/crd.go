@@ -63,7 +63,7 @@ const (
 // crdState is how far the API server has got with one CRD.
 type crdState struct {
 	phase health.CRDPhase
-	// readAt is when to stop waiting for discovery to list the CRD, or zero.
+	// readAt is the earliest time to stop waiting for discovery to list the CRD, or zero.
 	readAt time.Time
 	// nudgeAt is when to nudge the CRD if it is still not established.
 	nudgeAt time.Time
@@ -82,9 +82,25 @@ func newCRDProgress(now time.Time) *crdProgress {
 
 func (p *crdProgress) advanced(now time.Time) { p.advancedAt.Store(&now) }
 
+// idleFor returns how long ago a CRD last advanced.
+func (p *crdProgress) idleFor() time.Duration { return time.Since(*p.advancedAt.Load()) }
+
 // stuckAt returns when a CRD that is not established counts as stuck. While other CRDs advance, the API server is only
 // working through its queue.
 func (p *crdProgress) stuckAt() time.Time { return p.advancedAt.Load().Add(establishLag) }
+
+// excuseIfQueued keeps a CRD that is not established from counting as a failure, for as long as it is not stuck. problem
+// may be nil.
+func (o *objectSync) excuseIfQueued(problem *progress.Problem) {
+	// A clash of names has no patience.
+	if problem == nil || problem.Reason != progress.CRDNotEstablished || problem.Patience == 0 {
+		return
+	}
+	if stuckAt := o.crds.stuckAt(); time.Now().Before(stuckAt) {
+		problem.Patience = progress.Forever
+		o.requeueBy(stuckAt)
+	}
+}
 
 // nudgeIfStuck causes an update event for a CRD whose names are accepted and that stays unestablished.
 //

@@ -17,8 +17,8 @@ import (
 const (
 	// discoveryInterval is the least time between two requests to discovery.
 	discoveryInterval = 400 * time.Millisecond
-	// discoveryPatience is how long discovery may lack a CRD whose status has changed, before the CRD is read for the
-	// reason.
+	// discoveryPatience is how long discovery may lack a CRD whose status has changed, while no other CRD advances
+	// either, before the CRD is read for the reason.
 	discoveryPatience = 3 * time.Second
 )
 
@@ -29,7 +29,8 @@ func (o *objectSync) consultDiscovery(ctx context.Context) (sufficed bool, _ err
 	if applied.crd.readAt.IsZero() {
 		applied.crd.readAt = time.Now().Add(discoveryPatience)
 	}
-	if time.Now().After(applied.crd.readAt) {
+	// While other CRDs advance, the API server is only working through its queue.
+	if time.Now().After(applied.crd.readAt) && o.crds.idleFor() > discoveryPatience {
 		return false, nil
 	}
 	served, err := o.discovery.DiscoverAll(ctx, discoveryInterval)

@@ -1,7 +1,6 @@
 package syncworker
 
 import (
-	"cvo.dev/cluster-version-operator/internal/rollout/plan"
 	"cmp"
 	"context"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/rollout/change"
 	"cvo.dev/cluster-version-operator/internal/rollout/health"
+	"cvo.dev/cluster-version-operator/internal/rollout/plan"
 	"cvo.dev/cluster-version-operator/internal/rollout/progress"
 )
 
@@ -34,6 +34,7 @@ func (o *objectSync) checkHealth(ctx context.Context) (*progress.Problem, error)
 	}
 
 	problem, err := o.judgeWithPods(ctx)
+	o.excuseIfQueued(problem)
 	// A conflict blocks nothing, and so must not hide a problem that does.
 	return cmp.Or(problem, o.conflictProblem()), err
 }

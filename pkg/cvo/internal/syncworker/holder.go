@@ -1,12 +1,12 @@
 package syncworker
 
 import (
-	"golang.org/x/sync/semaphore"
 	"context"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -99,7 +99,7 @@ func newHolder(
 			dependents: newDependents(manifests, objects, retry),
 			apis:       backend.apis,
 			apiWaiters: newAPIWaiters(retry),
-			discovery: backend.discovery,
+			discovery:  backend.discovery,
 			diagnoser:  backend.diagnoser,
 			receipts:   receipts,
 			rehearsal:  config.Rehearsal,

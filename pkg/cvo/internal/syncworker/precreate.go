@@ -1,11 +1,11 @@
 package syncworker
 
 import (
-	"cvo.dev/cluster-version-operator/internal/rollout/change"
 	"context"
 
 	"k8s.io/klog/v2"
 
+	"cvo.dev/cluster-version-operator/internal/rollout/change"
 	"cvo.dev/cluster-version-operator/internal/rollout/plan"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )

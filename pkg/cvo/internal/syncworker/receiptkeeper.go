@@ -1,9 +1,9 @@
 package syncworker
 
 import (
+	"context"
 	"errors"
 	"maps"
-	"context"
 	"reflect"
 	"sync"
 

@@ -1,19 +1,26 @@
 package syncworker
 
 import (
-	"cvo.dev/cluster-version-operator/internal/kube"
-	"cvo.dev/cluster-version-operator/internal/rollout/change"
 	"context"
 
+	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/rollout/change"
 	"cvo.dev/cluster-version-operator/internal/rollout/health"
 	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
+	"cvo.dev/cluster-version-operator/pkg/payload"
 )
+
+// leavesReceipt reports whether a receipt can stand in for applying a manifest. A create-only object needs none. A
+// receipt says nothing of the copy of a Secret's generated values, which each apply makes sure of.
+func leavesReceipt(manifest *payload.Manifest) bool {
+	return !manifest.CreateOnly() && !change.HasGeneratedKeys(manifest)
+}
 
 // resumeFromReceipt takes over the receipt that an earlier process has left, if that is for this very manifest and
 // object. The object then counts as applied, and whatever has happened to it since is found as any drift is.
 func (o *objectSync) resumeFromReceipt(ctx context.Context) error {
 	entry, found := o.receipts.get(o.step.ID)
-	if !found || o.step.CreateOnly() {
+	if !found || !leavesReceipt(o.step.Manifest) {
 		return nil
 	}
 	if entry.DroppedFields && entry.Schema != o.schemaVersion() {
@@ -49,7 +56,7 @@ func (o *objectSync) resumeFromReceipt(ctx context.Context) error {
 func (o *objectSync) leaveReceipt() error {
 	applied := o.object.applied
 	// An object that is due to be applied again must be so after a restart too.
-	if applied == nil || o.step.CreateOnly() || !o.object.reapplyAt().IsZero() {
+	if applied == nil || !leavesReceipt(o.step.Manifest) || !o.object.reapplyAt().IsZero() {
 		return nil
 	}
 	sealed, err := applied.receipt.Seal(o.object.digest)

@@ -26,7 +26,7 @@ type syncer struct {
 	dependents *dependents
 	apis       apis
 	apiWaiters *apiWaiters
-	discovery discovery
+	discovery  discovery
 	diagnoser  diagnoser
 	receipts   *receiptKeeper
 	// rehearsal is [Config.Rehearsal].

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -283,6 +284,32 @@ func TestACRDThatStaysHalfEstablishedIsNudged(t *testing.T) {
 	})
 }
 
+func TestACRDIsNoFailureWhileOthersAheadOfItAreBeingEstablished(t *testing.T) {
+	simulate(t, func(t *testing.T, h *harness) {
+		const count = 20
+		var manifests string
+		for i := range count + 1 {
+			manifests += payloadtest.CRD(fmt.Sprint("example.com", i), "{type: object}")
+		}
+		h.begin("1.0.0", files{"app.yaml": manifests})
+		lastPatience := func() time.Duration {
+			problems := h.report().Problems
+			return problems[len(problems)-1].Patience
+		}
+		for i := range count {
+			h.set(fmt.Sprint(widgetCRD, i), "status", established)
+			h.advance(establishLag / 2)
+			if patience := lastPatience(); patience != progress.Forever {
+				t.Fatalf("after %d CRDs, the last has a patience of %s", i, patience)
+			}
+		}
+		h.advance(establishLag)
+		if lastPatience() == progress.Forever {
+			t.Error("the last CRD is still excused")
+		}
+	})
+}
+
 func TestFieldsThatAnOldSchemaDroppedAreAppliedAgain(t *testing.T) {
 	withSchema := func(schema, spec string) files {
 		widget := payloadtest.Doc("example.com/v1 Widget default/app", "spec: "+spec)
@@ -308,5 +335,25 @@ func TestFieldsThatAnOldSchemaDroppedAreAppliedAgain(t *testing.T) {
 		if warnings := h.events.messages("UnknownFields"); len(warnings) != 1 {
 			t.Errorf("the warnings are %q", warnings)
 		}
+	})
+}
+
+func TestLargeManifestsTakeTurnsAndHoldUpNoOthers(t *testing.T) {
+	simulate(t, func(t *testing.T, h *harness) {
+		h.beforeWrite = func(context.Context, string) error {
+			<-time.After(100 * ms)
+			return nil
+		}
+		manifests := files{"0000_10_small_all.yaml": payloadtest.ConfigMap("small", "")}
+		for i := range 2 * concurrency {
+			name := fmt.Sprint("large", i)
+			manifests["0000_10_"+name+"_all.yaml"] = payloadtest.ConfigMap(name, strings.Repeat("x", maxLargeBytes/2))
+		}
+		h.begin("1.0.0", manifests)
+		if writes := h.names("write"); len(writes) != 2 || !slices.Contains(writes, "small") {
+			t.Errorf("the first writes are %v", writes)
+		}
+		h.advance(time.Minute)
+		h.recordCompletion()
 	})
 }

@@ -1,0 +1,2 @@
+image: registry.example.com/sample/shop
+host: shop.example.com

@@ -1,0 +1,96 @@
+package syncworker
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"cvo.dev/cluster-version-operator/internal/sandbox/payloadtest"
+	"cvo.dev/cluster-version-operator/pkg/payload"
+)
+
+// writesAfterRestart starts a new process on a release, and returns what that writes.
+func (h *harness) writesAfterRestart(release *payload.Release, whileDown func()) []string {
+	h.restart()
+	whileDown()
+	before := len(h.names("write"))
+	h.apply(release)
+	h.advance(time.Minute)
+	return h.names("write")[before:]
+}
+
+func TestARestartWritesOnlyWhatNoReceiptVouchesFor(t *testing.T) {
+	for name, test := range map[string]struct {
+		whileDown func(*harness)
+		want      []string
+	}{
+		"nothing":           {whileDown: func(*harness) {}},
+		"a harmless change": {whileDown: func(h *harness) { h.set("first", "status", "{seen: true}") }},
+		"an edit": {
+			whileDown: func(h *harness) { h.set("second", "data", "{value: edited}") },
+			want:      []string{"second"},
+		},
+		"a deletion": {whileDown: func(h *harness) { h.remove("first") }, want: []string{"first"}},
+		"the loss of the receipts": {
+			whileDown: func(h *harness) { h.receipts.entries = nil },
+			want:      []string{"first", "second"},
+		},
+		"receipts that cannot be read": {
+			whileDown: func(h *harness) { h.receipts.err = errRefused },
+			want:      []string{"first", "second"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, h *harness) {
+				release := h.complete("1.0.0", twoLevels("1"))
+				writes := h.writesAfterRestart(release, func() { test.whileDown(h) })
+				slices.Sort(writes)
+				expectEqual(t, "the writes", writes, test.want...)
+				h.expectProblems()
+				if saved := h.receipts.saves > 1; saved != (test.want != nil && h.receipts.err == nil) {
+					t.Errorf("the receipts were saved %d times", h.receipts.saves)
+				}
+			})
+		})
+	}
+}
+
+func TestAProcessThatIsStoppedInAnUpdateLeavesReceiptsForBothReleases(t *testing.T) {
+	simulate(t, func(t *testing.T, h *harness) {
+		release := func(version string) files {
+			manifests := twoLevels("1")
+			manifests["0000_05_job_all.yaml"] = payloadtest.Job("migrate", version)
+			return manifests
+		}
+		h.complete("1.0.0", release("1"))
+		next := h.begin("1.1.0", release("2"))
+		h.supervisor.Stop()
+		h.supervisor.SaveReceipts(t.Context())
+
+		writes := h.writesAfterRestart(next, func() { h.set("migrate", "status", "{succeeded: 1}") })
+		expectEqual(t, "the writes", writes)
+		h.recordCompletion()
+	})
+}
+
+func TestFieldsThatWereDroppedAreAppliedAfterARestartOnlyIfTheSchemaHasChanged(t *testing.T) {
+	simulate(t, func(t *testing.T, h *harness) {
+		h.dropsFields = func(name string) bool { return name == "app" }
+		widget := payloadtest.Doc("example.com/v1 Widget default/app", "spec: {size: 1}")
+		release := h.begin("1.0.0", files{"app.yaml": payloadtest.CRD("example.com", "{type: object}") + widget})
+		h.set(widgetCRD, "status", established)
+		h.recordCompletion()
+
+		expectEqual(t, "the writes with the same CRD", h.writesAfterRestart(release, func() {}))
+		touchCRD := func() { h.set(widgetCRD, "status", established) }
+		expectEqual(t, "the writes with another", h.writesAfterRestart(release, touchCRD), "app")
+	})
+}
+
+func TestAClusterOperatorThatIsCreatedEarlyIsNotWrittenAgain(t *testing.T) {
+	simulate(t, func(t *testing.T, h *harness) {
+		manifests := payloadtest.ConfigMap("config", "1") + payloadtest.Operator("app", "1")
+		h.begin("1.0.0", files{"0000_10_app_all.yaml": manifests})
+		expectEqual(t, "the writes", h.names("write"), "config")
+	})
+}

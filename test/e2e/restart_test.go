@@ -1,0 +1,146 @@
+package e2e
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"cvo.dev/cluster-version-operator/install"
+	"cvo.dev/cluster-version-operator/internal/sandbox"
+	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
+)
+
+const receiptsID = "v1 Secret " + install.Namespace + "/version-receipts"
+
+// restartable is a cluster whose operator can be replaced with one whose requests are recorded.
+type restartable struct {
+	*testbed.Cluster
+	release testbed.Release
+	proxy   *testbed.Proxy
+	process *sandbox.Process
+}
+
+// restart stops the operator, and starts another that has gone through the release by the time that this returns.
+func (c *restartable) restart(whileDown func()) {
+	c.T.Helper()
+	testbed.Must(c.T, c.process.Terminate())
+	whileDown()
+	c.proxy.Reset()
+	c.process = c.Run(c.release, c.proxy.Use)
+	c.AwaitLog(c.process, "Every manifest is applied")
+}
+
+// expectRequestsFor checks which of the release's objects have been read or written one by one since the restart.
+func (c *restartable) expectRequestsFor(want ...string) {
+	c.T.Helper()
+	var got []string
+	for _, manifest := range c.release.Selection.Managed {
+		ref := c.Ref(manifest.APIVersion + " " + manifest.ID.Kind + " " + manifest.ID.Path())
+		isForIt := func(request testbed.Request) bool {
+			return strings.HasSuffix(request.Path, path.Join(ref.Resource.Resource, ref.Name))
+		}
+		if len(c.proxy.Requests(isForIt)) > 0 {
+			got = append(got, ref.Name)
+		}
+	}
+	if !slices.Equal(got, want) {
+		c.T.Errorf("there were requests for %v, want %v", got, want)
+	}
+}
+
+func TestARestartAsksOnlyAboutWhatHasChangedMeanwhile(t *testing.T) {
+	cluster := &restartable{Cluster: newCluster(t)}
+	cluster.proxy = cluster.Proxy()
+	manifests := configMap("config", "right") +
+		configMap("seed", "right", createOnly) +
+		configMap("site", "${value:domain}") +
+		deployment("web", "1") +
+		deployment("proxied", "1", "config.openshift.io/inject-proxy=main") +
+		operator("storage", "1.0.0") +
+		crd("example.com", sizeSchema) +
+		doc(widgetID, "spec: {size: 1}") +
+		doc("v1 Secret default/s", "stringData: {key: hunter2}")
+	cluster.release = releaseWithValues(cluster.Cluster, "1.0.0", shopSchema, files{"0000_10_a_all.yaml": manifests})
+	setSettings(cluster.Cluster, "{values: {domain: old.example.com}}")
+	cluster.process = cluster.Install(cluster.release)
+
+	cluster.restart(func() {})
+	cluster.expectRequestsFor()
+	testbed.Must(t, cluster.process.Terminate())
+	for _, write := range cluster.proxy.Writes() {
+		if !write.IsLease() && path.Base(write.Path) != "status" {
+			t.Errorf("a restart with nothing changed wrote %s", write.Path)
+		}
+	}
+
+	admin := cluster.As("admin")
+	const pod = "{.spec.template.spec"
+	for name, test := range map[string]struct {
+		whileDown       func()
+		id, field, want string
+	}{
+		"an edit": {
+			whileDown: func() { admin.Patch(configMapID("config"), "data: {value: wrong}") },
+			id:        configMapID("config"), field: value, want: "right",
+		},
+		"an edit of a custom resource": {
+			whileDown: func() { admin.Patch(widgetID, "spec: {size: 2}") },
+			id:        widgetID, field: "{.spec.size}", want: "1",
+		},
+		"an added field": {
+			whileDown: func() { admin.Patch(deploymentID("web"), "spec: {template: {spec: {hostPID: true}}}") },
+			id:        deploymentID("web"), field: pod + ".hostPID}", want: "",
+		},
+		"a removed field": {
+			whileDown: func() { admin.Patch("v1 Secret default/s", "data: null") },
+			id:        "v1 Secret default/s", field: "{.data.key}", want: "aHVudGVyMg==",
+		},
+		"a removed label": {
+			whileDown: func() { admin.Patch(configMapID("config"), "metadata: {labels: null}") },
+			id:        configMapID("config"), field: `{.metadata.labels.cvo\.dev/managed}`, want: "true",
+		},
+		"a deletion": {
+			whileDown: func() { cluster.Delete(configMapID("config")) },
+			id:        configMapID("config"), field: value, want: "right",
+		},
+		"a deletion of what is only created": {
+			whileDown: func() { cluster.Delete(configMapID("seed")) },
+			id:        configMapID("seed"), field: value, want: "right",
+		},
+		"a new proxy": {
+			whileDown: func() { configure(cluster.Cluster, "Proxy", "status: {httpsProxy: 'http://proxy.invalid'}") },
+			id:        deploymentID("proxied"), field: pod + ".containers[0].env[1].value}", want: "http://proxy.invalid",
+		},
+		"a new setting": {
+			whileDown: func() { setSettings(cluster.Cluster, "{values: {domain: new.example.com}}") },
+			id:        configMapID("site"), field: value, want: "new.example.com",
+		},
+	} {
+		t.Log("While the operator is down:", name)
+		cluster.restart(test.whileDown)
+		cluster.Await(test.id, test.field, test.want)
+		cluster.expectRequestsFor(cluster.Ref(test.id).Name)
+	}
+}
+
+func TestReceiptsThatTheReleasedOperatorHasOutdatedHideNothing(t *testing.T) {
+	cluster := newCluster(t)
+	first := cluster.Release("1.0.0", files{"a.yaml": configMap("same", "1") + configMap("other", "1")})
+	withMore := doc(configMapID("other"), "data: {value: '1', more: x}")
+	second := cluster.Release("1.0.1", files{"a.yaml": configMap("same", "1") + withMore})
+	testbed.Must(t, cluster.Install(first).Terminate())
+	if cluster.Get(receiptsID) == nil {
+		t.Fatal("there are no receipts")
+	}
+
+	// That operator knows nothing of receipts, so they go on describing the first release.
+	cluster.Force(second)
+	testbed.Must(t, cluster.Install(second, testbed.Released(t)).Terminate())
+	cluster.Expect(configMapID("other"), "{.data.more}", "x")
+
+	cluster.Force(first)
+	cluster.Install(first)
+	cluster.Expect(configMapID("other"), "{.data}", `{"value":"1"}`)
+	cluster.Expect(configMapID("same"), "{.metadata.ownerReferences}", "")
+}
