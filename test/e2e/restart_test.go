@@ -122,6 +122,13 @@ func TestARestartAsksOnlyAboutWhatHasChangedMeanwhile(t *testing.T) {
 		cluster.Await(test.id, test.field, test.want)
 		cluster.expectRequestsFor(cluster.Ref(test.id).Name)
 	}
+
+	// A repair has the receipts saved, which must not undo their deletion.
+	cluster.Delete(receiptsID)
+	admin.Patch(configMapID("config"), "data: {value: wrong}")
+	cluster.Await(configMapID("config"), value, "right")
+	cluster.restart(func() {})
+	cluster.expectRequestsFor("config", "site", "web", "proxied", "storage", "widgets.example.com", "w", "s")
 }
 
 func TestReceiptsThatTheReleasedOperatorHasOutdatedHideNothing(t *testing.T) {

@@ -11,9 +11,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
@@ -57,6 +60,9 @@ type Store struct {
 	// Kubernetes is the API server's minor version, as in "1.34". Receipts from another one do not count, because that
 	// may have dropped a field which this one knows.
 	Kubernetes string
+
+	// hasExisted is true once the Secret has been read or written.
+	hasExisted atomic.Bool
 }
 
 // Ref locates the Secret that holds the receipts of the ClusterVersion of a name.
@@ -65,16 +71,18 @@ func Ref(namespace, name string) kube.Ref {
 }
 
 // Load returns the receipts, or none if they are absent or garbled.
-func (s Store) Load(ctx context.Context) (map[Key]Entry, error) {
+func (s *Store) Load(ctx context.Context) (map[Key]Entry, error) {
 	secret, err := kube.Fetch[corev1.Secret](ctx, s.Client, s.Ref)
 	if err != nil || secret == nil {
 		return nil, err
 	}
+	s.hasExisted.Store(true)
 	return decode(secret.Data[dataKey], s.Kubernetes), nil
 }
 
-// Save replaces the receipts.
-func (s Store) Save(ctx context.Context, entries map[Key]Entry) error {
+// Save replaces the receipts. It does not bring back a Secret that has been deleted, because that is how an admin has
+// the next process apply everything.
+func (s *Store) Save(ctx context.Context, entries map[Key]Entry) error {
 	data, err := encode(entries, s.Kubernetes)
 	if err != nil {
 		return fmt.Errorf("encoding the receipts: %w", err)
@@ -84,9 +92,16 @@ func (s Store) Save(ctx context.Context, entries map[Key]Entry) error {
 		ObjectMeta: metav1.ObjectMeta{Name: s.Ref.Name},
 		Data:       map[string][]byte{dataKey: data},
 	}
-	if _, err := s.Client.Apply(ctx, s.Ref, secret); err != nil {
+	if s.hasExisted.Load() {
+		_, err = s.Client.Patch(ctx, s.Ref, secret)
+		err = utilerrors.FilterOut(err, apierrors.IsNotFound)
+	} else {
+		_, err = s.Client.Apply(ctx, s.Ref, secret)
+	}
+	if err != nil {
 		return fmt.Errorf("writing secret %q: %w", s.Ref.NamespacedName, err)
 	}
+	s.hasExisted.Store(true)
 	return nil
 }
 

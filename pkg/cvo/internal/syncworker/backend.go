@@ -111,7 +111,7 @@ func connect(ctx context.Context, config Config) backend {
 			Store:  prune.NewStore(config.Client, config.Namespace, config.Name),
 			client: config.Client,
 		},
-		receipts: receipts.Store{
+		receipts: &receipts.Store{
 			Client:     config.Client,
 			Ref:        receipts.Ref(config.Namespace, config.Name),
 			Kubernetes: config.KubernetesVersion,
