@@ -97,3 +97,22 @@ require (
 	k8s.io/kube-openapi v0.0.0-20260821135717-be32def86098 // indirect
 	sigs.k8s.io/randfill v1.0.0 // indirect
 )
+
+// With the product's versions of these, the two modules share the compiled packages of Kubernetes.
+replace (
+	github.com/fxamacker/cbor/v2 => github.com/fxamacker/cbor/v2 v2.9.1
+	github.com/go-openapi/jsonreference => github.com/go-openapi/jsonreference v1.0.0
+	github.com/go-openapi/swag => github.com/go-openapi/swag v0.27.1
+	github.com/go-openapi/swag/cmdutils => github.com/go-openapi/swag/cmdutils v0.27.1
+	github.com/go-openapi/swag/conv => github.com/go-openapi/swag/conv v0.27.3
+	github.com/go-openapi/swag/fileutils => github.com/go-openapi/swag/fileutils v0.27.3
+	github.com/go-openapi/swag/jsonutils => github.com/go-openapi/swag/jsonutils v0.27.3
+	github.com/go-openapi/swag/loading => github.com/go-openapi/swag/loading v0.27.3
+	github.com/go-openapi/swag/mangling => github.com/go-openapi/swag/mangling v0.27.3
+	github.com/go-openapi/swag/netutils => github.com/go-openapi/swag/netutils v0.27.1
+	github.com/go-openapi/swag/pools => github.com/go-openapi/swag/pools v0.27.3
+	github.com/go-openapi/swag/stringutils => github.com/go-openapi/swag/stringutils v0.27.3
+	github.com/go-openapi/swag/typeutils => github.com/go-openapi/swag/typeutils v0.27.3
+	github.com/go-openapi/swag/yamlutils => github.com/go-openapi/swag/yamlutils v0.27.3
+	k8s.io/kube-openapi => k8s.io/kube-openapi v0.0.0-20260721132016-d427ff9ee9ad
+)
