@@ -11,6 +11,9 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # These packages under test/ have only end-to-end tests, and are slow to link.
 END_TO_END := addon|bench|e2e|faults|limits|limits/read|node/.*|script
 
+# The race detector makes the YAML parsers, which share no memory, thirty times slower.
+RACE := -race -gcflags='go.yaml.in/...=-race=false'
+
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)
 # golangci-lint caches findings by content, but with absolute paths. A cache that several checkouts share reports files
@@ -42,10 +45,14 @@ demo: build ## Fill a value into a chart, and then install, update and roll back
 	bin/cvoctl rehearse --from examples/platform --to examples/platform --set domain=eu.example.com \
 		--run storage-operator=bin/storage-operator --rollback
 
-# make lint runs go vet.
+# make lint runs go vet. The package that takes longest is started first.
 .PHONY: test
 test: ## Run every test, with the race detector.
-	go test -race -vet=off -parallel $(PARALLEL) -timeout 60m ./...
+	go test $(RACE) -vet=off -parallel $(PARALLEL) -timeout 60m ./test/e2e ./...
+
+.PHONY: test-deps
+test-deps: ## Compile what make test needs, and run nothing.
+	go list $(RACE) -test -export ./... >/dev/null
 
 .PHONY: test-fast
 test-fast: ## Run the tests that need no server or other program, and print their coverage.

@@ -18,7 +18,7 @@ const (
 	// startTimeout is how long a server has to become ready.
 	startTimeout = 2 * time.Minute
 	// probeInterval and probeTimeout pace the requests that ask whether it is.
-	probeInterval = 50 * time.Millisecond
+	probeInterval = 200 * time.Millisecond
 	probeTimeout  = 5 * time.Second
 )
 
@@ -43,6 +43,9 @@ func (s *Sandbox) startControlPlane(ctx context.Context, opts Options) error {
 	ports, err := FreePorts(ctx, 3)
 	if err != nil {
 		return err
+	}
+	if opts.OneCore {
+		s.serverEnv = []string{"GOMAXPROCS=1"}
 	}
 	etcdClientPort, etcdPeerPort, apiServerPort := ports[0], ports[1], ports[2]
 
@@ -88,7 +91,7 @@ func (s *Sandbox) startEtcd(ctx context.Context, program, clientPort, peerPort s
 
 func (s *Sandbox) spawnEtcd(ctx context.Context) error {
 	var err error
-	s.etcd, err = s.Spawn("etcd", s.etcdCommand, nil)
+	s.etcd, err = s.Spawn("etcd", s.etcdCommand, s.serverEnv)
 	if err != nil {
 		return err
 	}
@@ -132,7 +135,7 @@ func (s *Sandbox) enableAuditLog() error {
 
 func (s *Sandbox) startAPIServer(ctx context.Context) error {
 	var err error
-	s.apiServer, err = s.Spawn("kube-apiserver", s.apiServerCommand, nil)
+	s.apiServer, err = s.Spawn("kube-apiserver", s.apiServerCommand, s.serverEnv)
 	if err != nil {
 		return err
 	}
@@ -159,7 +162,7 @@ func (s *Sandbox) startControllerManager(ctx context.Context, opts Options) erro
 		"--leader-elect=false",
 		"--controllers=garbage-collector-controller,namespace-controller,clusterrole-aggregation-controller",
 	}
-	_, err = s.Spawn("kube-controller-manager", command, nil)
+	_, err = s.Spawn("kube-controller-manager", command, s.serverEnv)
 	return err
 }
 

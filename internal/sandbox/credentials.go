@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -33,9 +34,19 @@ const (
 // serviceAccountTokenLifetime is long because nothing renews such a token.
 const serviceAccountTokenLifetime = 7 * 24 * time.Hour
 
+// servingCredentials returns the certificate and the key of every API server that this process starts. They are slow to
+// make.
+var servingCredentials = sync.OnceValues(func() (pair keyPair, err error) {
+	pair.cert, pair.key, err = certutil.GenerateSelfSignedCertKey(loopback, nil, []string{"localhost"})
+	return pair, err
+})
+
+// keyPair is in PEM.
+type keyPair struct{ cert, key []byte }
+
 // createCredentials writes the keys of an API server that will listen on port, and sets up admin access to it.
 func (s *Sandbox) createCredentials(port string) error {
-	servingCert, servingKey, err := certutil.GenerateSelfSignedCertKey(loopback, nil, []string{"localhost"})
+	serving, err := servingCredentials()
 	if err != nil {
 		return err
 	}
@@ -49,7 +60,7 @@ func (s *Sandbox) createCredentials(port string) error {
 	s.Config = &rest.Config{
 		Host:            "https://" + net.JoinHostPort(loopback, port),
 		BearerToken:     adminToken,
-		TLSClientConfig: rest.TLSClientConfig{CAData: servingCert},
+		TLSClientConfig: rest.TLSClientConfig{CAData: serving.cert},
 		QPS:             -1, // A negative rate turns the client's own limit off.
 	}
 	s.Client, err = kube.NewClient(s.Config, "sandbox")
@@ -57,8 +68,8 @@ func (s *Sandbox) createCredentials(port string) error {
 		return err
 	}
 	return errors.Join(
-		os.WriteFile(s.path(servingCertFile), servingCert, privateFile),
-		os.WriteFile(s.path(servingKeyFile), servingKey, privateFile),
+		os.WriteFile(s.path(servingCertFile), serving.cert, privateFile),
+		os.WriteFile(s.path(servingKeyFile), serving.key, privateFile),
 		os.WriteFile(s.path(serviceAccountKeyFile), serviceAccountKey, privateFile),
 		os.WriteFile(s.path(tokenFile), []byte(adminToken+",admin,admin,system:masters\n"), privateFile),
 		WriteKubeconfig(s.Kubeconfig, s.Config),

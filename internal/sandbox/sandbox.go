@@ -33,6 +33,9 @@ type Options struct {
 	Controllers bool
 	// Audit has the API server log each request to [Sandbox.AuditLog].
 	Audit bool
+	// OneCore has each server of the control plane use one core. That takes less CPU time in all, where many sandboxes
+	// share a machine.
+	OneCore bool
 }
 
 // Sandbox is a running cluster.
@@ -57,6 +60,8 @@ type Sandbox struct {
 	// The commands are kept so that the servers can be restarted.
 	etcdCommand      []string
 	apiServerCommand []string
+	// serverEnv is added to the environment of the control plane.
+	serverEnv []string
 
 	mu sync.Mutex
 	// processes holds every process that was started, oldest first.

@@ -3,7 +3,7 @@ package payload
 import "github.com/klauspost/compress/s2"
 
 // compressed is text that is seldom read. A release stays in memory for as long as a cluster runs it, and most of it is
-// the schemas of CRDs, which shrink to a fraction.
+// the schemas of CRDs, which shrink to a fraction. Two values are equal if their texts are.
 type compressed struct {
 	block string
 	// size is the length of the text.

@@ -1,7 +1,6 @@
 package payload
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"slices"
@@ -73,5 +72,5 @@ func (m *Manifest) Unrendered() *Manifest { return cmp.Or(m.unrendered, m) }
 
 // Equal reports whether two manifests ask for the same.
 func (m *Manifest) Equal(other *Manifest) bool {
-	return bytes.Equal(m.JSON(), other.JSON()) && slices.Equal(m.IgnoredFields, other.IgnoredFields)
+	return m.raw == other.raw && slices.Equal(m.IgnoredFields, other.IgnoredFields)
 }

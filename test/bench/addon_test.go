@@ -51,18 +51,20 @@ func serveCatalog(bed testbed.Bed, program, registry string) cost {
 	process, err := bed.Spawn("addon-operator", []string{program, "--kubeconfig", bed.Kubeconfig, "--listen="}, nil)
 	testbed.Must(bed.T, err)
 	bed.Monitor(process)
-	bed.AllowStall(testbed.Patience)
-	create := func(id, image, state string) {
+	create := func(id, image, state string) time.Duration {
 		bed.As("admin").Create(payloadtest.Doc(id, "spec: {sourceType: grpc, image: "+image+"}"))
-		bed.Await(id, "{.status.connectionState.lastObservedState}", state)
+		return timeUntil(
+			bed.T,
+			id,
+			func() bool { return bed.Field(id, "{.status.connectionState.lastObservedState}") == state },
+		)
 	}
 	// The operator has finished starting once it has reported on a catalog.
 	create(catalogID+"-missing", bed.Registry()+"/missing", "TRANSIENT_FAILURE")
 
-	started := time.Now()
-	create(catalogID, registry+"/big", "READY")
+	took := create(catalogID, registry+"/big", "READY")
 	return cost{
-		took:       time.Since(started),
+		took:       took,
 		peakMiB:    peakMiB(bed.T, process),
 		programMiB: programMiB(bed.T, process),
 		clientCPU:  cpuSeconds(bed.T, process),

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"testing"
 	"time"
@@ -10,6 +9,7 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	"github.com/prometheus/procfs"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
@@ -63,6 +63,22 @@ func cpuSeconds(b testing.TB, process *sandbox.Process) float64 {
 	return stat.CPUTime()
 }
 
+// timeUntil returns how long it takes for a condition to hold. It looks more often than the waits of a test do.
+func timeUntil(t testing.TB, what string, holds func() bool) time.Duration {
+	started := time.Now()
+	condition := func(context.Context) (bool, error) { return holds(), nil }
+	if err := wait.PollUntilContextTimeout(
+		t.Context(),
+		20*time.Millisecond,
+		testbed.Patience,
+		true,
+		condition,
+	); err != nil {
+		t.Fatalf("waiting for %s: %v", what, err)
+	}
+	return time.Since(started)
+}
+
 // slowestRepairs edits and then deletes one object of each kind, and returns the longest times to their repair.
 func slowestRepairs(cluster *testbed.Cluster, release testbed.Release) (edited, deleted time.Duration) {
 	const annotation = "include.release.openshift.io/self-managed-high-availability"
@@ -76,14 +92,10 @@ func slowestRepairs(cluster *testbed.Cluster, release testbed.Release) (edited, 
 		ref := cluster.Ref(id)
 		uid := cluster.Get(id).UID
 		await := func(repaired func(*kube.Object) bool) time.Duration {
-			started := time.Now()
-			cluster.Eventually(func() error {
-				if obj := cluster.Get(id); obj == nil || !repaired(obj) {
-					return fmt.Errorf("%s is not repaired", id)
-				}
-				return nil
+			return timeUntil(cluster.T, "the repair of "+id, func() bool {
+				obj := cluster.Get(id)
+				return obj != nil && repaired(obj)
 			})
-			return time.Since(started)
 		}
 
 		cluster.As("bench").Patch(id, "metadata: {annotations: {"+annotation+": edited}}")

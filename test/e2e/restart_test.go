@@ -76,48 +76,58 @@ func TestARestartAsksOnlyAboutWhatHasChangedMeanwhile(t *testing.T) {
 
 	admin := cluster.As("admin")
 	const pod = "{.spec.template.spec"
-	for name, test := range map[string]struct {
+	for _, test := range []struct {
+		name            string
 		whileDown       func()
 		id, field, want string
 	}{
-		"an edit": {
+		{
+			name:      "an edit",
 			whileDown: func() { admin.Patch(configMapID("config"), "data: {value: wrong}") },
 			id:        configMapID("config"), field: value, want: "right",
 		},
-		"an edit of a custom resource": {
+		{
+			name:      "an edit of a custom resource",
 			whileDown: func() { admin.Patch(widgetID, "spec: {size: 2}") },
 			id:        widgetID, field: "{.spec.size}", want: "1",
 		},
-		"an added field": {
+		{
+			name:      "an added field",
 			whileDown: func() { admin.Patch(deploymentID("web"), "spec: {template: {spec: {hostPID: true}}}") },
 			id:        deploymentID("web"), field: pod + ".hostPID}", want: "",
 		},
-		"a removed field": {
+		{
+			name:      "a removed field",
 			whileDown: func() { admin.Patch("v1 Secret default/s", "data: null") },
 			id:        "v1 Secret default/s", field: "{.data.key}", want: "aHVudGVyMg==",
 		},
-		"a removed label": {
+		{
+			name:      "a removed label",
 			whileDown: func() { admin.Patch(configMapID("config"), "metadata: {labels: null}") },
 			id:        configMapID("config"), field: `{.metadata.labels.cvo\.dev/managed}`, want: "true",
 		},
-		"a deletion": {
+		{
+			name:      "a deletion",
 			whileDown: func() { cluster.Delete(configMapID("config")) },
 			id:        configMapID("config"), field: value, want: "right",
 		},
-		"a deletion of what is only created": {
+		{
+			name:      "a deletion of what is only created",
 			whileDown: func() { cluster.Delete(configMapID("seed")) },
 			id:        configMapID("seed"), field: value, want: "right",
 		},
-		"a new proxy": {
+		{
+			name:      "a new proxy",
 			whileDown: func() { configure(cluster.Cluster, "Proxy", "status: {httpsProxy: 'http://proxy.invalid'}") },
 			id:        deploymentID("proxied"), field: pod + ".containers[0].env[1].value}", want: "http://proxy.invalid",
 		},
-		"a new setting": {
+		{
+			name:      "a new setting",
 			whileDown: func() { setSettings(cluster.Cluster, "{values: {domain: new.example.com}}") },
 			id:        configMapID("site"), field: value, want: "new.example.com",
 		},
 	} {
-		t.Log("While the operator is down:", name)
+		t.Log("While the operator is down:", test.name)
 		cluster.restart(test.whileDown)
 		cluster.Await(test.id, test.field, test.want)
 		cluster.expectRequestsFor(cluster.Ref(test.id).Name)
@@ -150,4 +160,38 @@ func TestReceiptsThatTheReleasedOperatorHasOutdatedHideNothing(t *testing.T) {
 	cluster.Install(first)
 	cluster.Expect(configMapID("other"), "{.data}", `{"value":"1"}`)
 	cluster.Expect(configMapID("same"), "{.metadata.ownerReferences}", "")
+}
+
+func TestARestartUndoesWhatOnlyAnApplyCan(t *testing.T) {
+	cluster := &restartable{Cluster: newCluster(t)}
+	cluster.proxy = cluster.Proxy()
+	guarded := strings.Replace(
+		configMap("guarded", "1"),
+		"metadata: {",
+		"metadata: {finalizers: [example.com/guard], ",
+		1,
+	)
+	cluster.release = cluster.Release("1.0.0", files{"a.yaml": probe + guarded + deployment("scaled", "1")})
+	cluster.process = cluster.Install(cluster.release, cluster.proxy.Use)
+	const autoscaler = "autoscaling/v1 HorizontalPodAutoscaler default/scaled"
+	admin := cluster.As("admin")
+	admin.Create(
+		doc(
+			autoscaler,
+			"spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: scaled}}",
+		),
+	)
+
+	admin.Patch(configMapID("guarded"), "metadata: {finalizers: null}")
+	admin.Patch(deploymentID("scaled"), "spec: {replicas: 5}")
+	cluster.Await(
+		deploymentID("scaled"),
+		`{.metadata.managedFields[?(@.operation=="Apply")].fieldsV1.f:spec.f:replicas}`,
+		"{}",
+	)
+	awaitProbeRepair(cluster.Cluster)
+
+	cluster.restart(func() { cluster.Delete(autoscaler) })
+	cluster.Expect(configMapID("guarded"), "{.metadata.finalizers[*]}", "example.com/guard")
+	cluster.Expect(deploymentID("scaled"), replicas, "1")
 }

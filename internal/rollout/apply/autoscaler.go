@@ -31,6 +31,24 @@ func replicasOf(obj jsonObject) (replicas int64, found bool) {
 	return replicas, found
 }
 
+// HasOtherReplicas reports whether a whole object that has just been applied was left with other replicas than the
+// manifest asks for. They are an autoscaler's, and right only for as long as that exists.
+func (d *Desired) HasOtherReplicas(applied *kube.Object) (bool, error) {
+	if !d.mayBeAutoscaled(applied) || d.policy.ceded.contain(path{"spec", "replicas"}) {
+		return false, nil
+	}
+	var content jsonObject
+	if err := applied.Decode(&content); err != nil {
+		return false, err
+	}
+	current, _ := replicasOf(content)
+	wanted, isSet := replicasOf(d.object.Object)
+	if !isSet {
+		wanted = 1
+	}
+	return current != wanted, nil
+}
+
 // withAutoscaledReplicas returns an applier that keeps the replicas of live, if a HorizontalPodAutoscaler targets it.
 // Otherwise it returns a. It sends a request only if the replicas differ.
 func (a applier) withAutoscaledReplicas(ctx context.Context, live *kube.Object) (applier, error) {

@@ -70,6 +70,13 @@ func (r Receipt) Matches(other Receipt) bool {
 	return r.UID == other.UID && r.content == other.content && equality.Semantic.DeepEqual(r.metadata, other.metadata)
 }
 
+// Renewed returns the receipt of a later state that matches r. It goes on describing the fields that the apply gave us,
+// so that a seal does not fit once we have lost one, such as a finalizer.
+func (r Receipt) Renewed(later Receipt) Receipt {
+	later.ownership = r.ownership
+	return later
+}
+
 // Covers reports whether live's metadata alone proves that the receipt still describes it. If not, the object may or
 // may not have drifted, and only a new receipt can tell.
 func (r Receipt) Covers(live *kube.Object) bool {

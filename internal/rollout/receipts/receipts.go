@@ -1,7 +1,7 @@
 // Package receipts keeps, in the cluster, the proof that each object of a release is as its manifest was applied. With
 // that, a new process need not apply the objects that have not changed.
 //
-// Receipts only save requests. One that is missing, out of date or garbled does no harm: the object is applied.
+// Receipts only save requests. If one is missing, out of date or garbled, the object is read or applied.
 package receipts
 
 import (

@@ -35,6 +35,8 @@ func Start(t testing.TB, opts sandbox.Options) Bed {
 		t.Skip("this test starts etcd and kube-apiserver, which -short leaves out")
 	}
 	opts.Out = t.Output()
+	_, isBenchmark := t.(*testing.B)
+	opts.OneCore = !isBenchmark
 	started, err := sandbox.Start(t.Context(), opts)
 	if errors.Is(err, tools.ErrUnavailable) {
 		payloadtest.Unavailable(t, err)

@@ -17,8 +17,9 @@ const (
 	// progress slow but does not stop it, so this has only to outlast the operator's longest silence in a good test.
 	defaultStallTimeout = 45 * time.Second
 
-	// checkInterval is the pause between two checks of the awaited condition.
-	checkInterval = 20 * time.Millisecond
+	// The pause between two checks of the awaited condition lies between these.
+	minCheckInterval = 20 * time.Millisecond
+	maxCheckInterval = 250 * time.Millisecond
 	// observeInterval is the pause between two looks for progress, which cost more than a check.
 	observeInterval = time.Second
 )
@@ -74,9 +75,15 @@ func (w waiter) wait(ctx context.Context, check func() error) error {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("gave up waiting because the test has ended: %w", err)
-		case <-time.After(checkInterval):
+		case <-time.After(checkInterval(time.Since(started))):
 		}
 	}
+}
+
+// checkInterval returns the pause before the next check of a wait that has lasted for a given time. It grows, or the
+// checks of many tests would take the CPU time that the awaited work needs.
+func checkInterval(waited time.Duration) time.Duration {
+	return min(max(waited/4, minCheckInterval), maxCheckInterval)
 }
 
 // lineSet is a set of lines of text.

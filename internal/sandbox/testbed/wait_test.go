@@ -129,7 +129,7 @@ func TestAWaitLastsOnlyWhileThereIsProgress(t *testing.T) {
 				if err != nil {
 					gotErr = err.Error()
 				}
-				if took := time.Since(started); took != test.wantTook || gotErr != test.wantErr {
+				if took := time.Since(started).Truncate(time.Second); took != test.wantTook || gotErr != test.wantErr {
 					t.Errorf("it ended after %s with %q, want %s and %q", took, gotErr, test.wantTook, test.wantErr)
 				}
 			})

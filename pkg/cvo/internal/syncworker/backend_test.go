@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
@@ -41,12 +43,18 @@ type memoryBackend struct {
 	objects map[string]*unstructured.Unstructured
 	watches []*memoryWatch
 	version int
-	// requests lists what the worker has asked for, apart from reads.
+	// requests lists what the worker has asked for.
 	requests []loggedRequest
 	stored   prune.Inventory
 	receipts memoryReceipts
 	// diagnoses holds what there is to find out about each object, by name.
 	diagnoses map[string]diagnose.Diagnosis
+	// discovered is what aggregated discovery lists. If it is nil, the server has none.
+	discovered sets.Set[schema.GroupResource]
+	// watchesAreEmpty has the watches lack every object, as they do if their resource is not served.
+	watchesAreEmpty atomic.Bool
+	// watchesLag has the watches say that they have yet to learn of any write.
+	watchesLag atomic.Bool
 	// missingKind is a kind that is not served.
 	missingKind string
 	// apiListener is told of each CRD or APIService that is stored.
@@ -273,6 +281,7 @@ func (b *memoryBackend) Locate(ctx context.Context, step *plan.Step, injection i
 func (b *memoryBackend) InvalidateDiscovery(*plan.Step) {}
 
 func (b *memoryBackend) Get(_ context.Context, target *change.Target) (*kube.Object, error) {
+	b.log("get", target.Ref.Name)
 	return b.encode(b.get(target.Ref.Name)), nil
 }
 
@@ -341,9 +350,19 @@ func (b *memoryBackend) CreateIfAbsent(_ context.Context, target *change.Target)
 	return b.write(target)
 }
 
-// DiscoverAll answers as a server without aggregated discovery does. The other answer is tested against a real one.
 func (b *memoryBackend) DiscoverAll(context.Context, time.Duration) (kube.ServedAPIs, error) {
-	return kube.ServedAPIs{}, kube.ErrNoAggregatedDiscovery
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.discovered == nil {
+		return kube.ServedAPIs{}, kube.ErrNoAggregatedDiscovery
+	}
+	return kube.ServedAPIs{AskedAt: time.Now(), Resources: b.discovered}, nil
+}
+
+func (b *memoryBackend) discover(resources ...schema.GroupResource) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.discovered = sets.New(resources...)
 }
 
 func (b *memoryBackend) Nudge(_ context.Context, target *change.Target) error {
@@ -406,6 +425,9 @@ func (w *memoryWatch) view(obj *kube.Object) *kube.Object {
 }
 
 func (w *memoryWatch) Get(key types.NamespacedName) (*kube.Object, bool) {
+	if w.backend.watchesAreEmpty.Load() {
+		return nil, true
+	}
 	return w.view(w.backend.encode(w.backend.get(key.Name))), true
 }
 
@@ -415,6 +437,6 @@ func (w *memoryWatch) Tried() <-chan struct{} {
 	return tried
 }
 
-func (w *memoryWatch) IsBehind(string) bool { return false }
+func (w *memoryWatch) IsBehind(string) bool { return w.backend.watchesLag.Load() }
 
-func (w *memoryWatch) Wake() {}
+func (w *memoryWatch) Wake() { w.backend.log("wake", w.scope.Resource.Resource) }

@@ -24,7 +24,7 @@ func (o *object) reapplyAt() time.Time {
 		return time.Time{}
 	}
 	settledAt := changedAt.Add(schemaLag)
-	if o.applied.at.After(settledAt) {
+	if !o.applied.at.Before(settledAt) {
 		return time.Time{}
 	}
 	return settledAt
@@ -63,8 +63,8 @@ const (
 // crdState is how far the API server has got with one CRD.
 type crdState struct {
 	phase health.CRDPhase
-	// readAt is the earliest time to stop waiting for discovery to list the CRD, or zero.
-	readAt time.Time
+	// discoveryDeadline is the earliest time to stop waiting for discovery to list the CRD, or zero.
+	discoveryDeadline time.Time
 	// nudgeAt is when to nudge the CRD if it is still not established.
 	nudgeAt time.Time
 }
@@ -89,9 +89,9 @@ func (p *crdProgress) idleFor() time.Duration { return time.Since(*p.advancedAt.
 // working through its queue.
 func (p *crdProgress) stuckAt() time.Time { return p.advancedAt.Load().Add(establishLag) }
 
-// excuseIfQueued keeps a CRD that is not established from counting as a failure, for as long as it is not stuck. problem
-// may be nil.
-func (o *objectSync) excuseIfQueued(problem *progress.Problem) {
+// waitWhileOthersAdvance keeps a CRD that is not established from counting as a failure, for as long as it is not stuck.
+// problem may be nil.
+func (o *objectSync) waitWhileOthersAdvance(problem *progress.Problem) {
 	// A clash of names has no patience.
 	if problem == nil || problem.Reason != progress.CRDNotEstablished || problem.Patience == 0 {
 		return

@@ -43,6 +43,9 @@ func (o *objectSync) repairDrift(ctx context.Context, cached *kube.Object) (*pro
 	if !change.Exists(live) {
 		return o.repairDeletion(ctx, live)
 	}
+	if cached == nil {
+		o.watch.wakeLater()
+	}
 	if o.step.CreateOnly() {
 		return nil, nil
 	}
@@ -59,7 +62,7 @@ func (o *objectSync) repairDrift(ctx context.Context, cached *kube.Object) (*pro
 		return o.repair(ctx, live, found)
 	}
 	// What changed is not ours to hold, such as the status.
-	applied.receipt = found.receipt
+	applied.receipt = applied.receipt.Renewed(found.receipt)
 	return nil, o.observe(live)
 }
 

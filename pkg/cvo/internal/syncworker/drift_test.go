@@ -102,3 +102,20 @@ func TestAConflictIsSlowedDownAndReportedUntilItEnds(t *testing.T) {
 		}
 	})
 }
+
+func TestAWatchThatLacksAnObjectIsAwaitedIfItLagsAndWokenIfItDoesNot(t *testing.T) {
+	simulate(t, func(t *testing.T, h *harness) {
+		h.watchesAreEmpty.Store(true)
+		h.watchesLag.Store(true)
+		h.complete("1.0.0", files{"app.yaml": payloadtest.ConfigMap("app", "1")})
+		h.advance(time.Minute)
+		expectEqual(t, "the reads while the watch lags", h.names("get"))
+		wakes := len(h.names("wake"))
+
+		h.watchesLag.Store(false)
+		h.notify(h.get("app"))
+		h.advance(rewakeDelay)
+		expectEqual(t, "the reads", h.names("get"), "app")
+		expectEqual(t, "the watches that were woken", h.names("wake")[wakes:], "configmaps")
+	})
+}

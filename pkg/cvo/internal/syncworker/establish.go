@@ -24,13 +24,13 @@ const (
 
 // consultDiscovery is for a CRD whose status has changed. It reports whether that need not be read, because discovery
 // has the CRD or is to be asked again.
-func (o *objectSync) consultDiscovery(ctx context.Context) (sufficed bool, _ error) {
+func (o *objectSync) consultDiscovery(ctx context.Context) (skipRead bool, _ error) {
 	applied := o.object.applied
-	if applied.crd.readAt.IsZero() {
-		applied.crd.readAt = time.Now().Add(discoveryPatience)
+	if applied.crd.discoveryDeadline.IsZero() {
+		applied.crd.discoveryDeadline = time.Now().Add(discoveryPatience)
 	}
 	// While other CRDs advance, the API server is only working through its queue.
-	if time.Now().After(applied.crd.readAt) && o.crds.idleFor() > discoveryPatience {
+	if time.Now().After(applied.crd.discoveryDeadline) && o.crds.idleFor() > discoveryPatience {
 		return false, nil
 	}
 	served, err := o.discovery.DiscoverAll(ctx, discoveryInterval)

@@ -34,7 +34,7 @@ func (o *objectSync) checkHealth(ctx context.Context) (*progress.Problem, error)
 	}
 
 	problem, err := o.judgeWithPods(ctx)
-	o.excuseIfQueued(problem)
+	o.waitWhileOthersAdvance(problem)
 	// A conflict blocks nothing, and so must not hide a problem that does.
 	return cmp.Or(problem, o.conflictProblem()), err
 }
@@ -101,7 +101,7 @@ func (o *objectSync) refreshObserved(ctx context.Context) error {
 	}
 	// In an update a run level waits for each CRD, and only a few are new.
 	if o.mode == plan.Initializing && o.step.ID.GroupKind() == kinds.CustomResourceDefinition {
-		if sufficed, err := o.consultDiscovery(ctx); err != nil || sufficed {
+		if skipRead, err := o.consultDiscovery(ctx); err != nil || skipRead {
 			return err
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -20,22 +19,11 @@ import (
 )
 
 const (
-	// concurrency bounds the syncs that a worker has in flight, not counting the slow ones.
-	concurrency = 16
-	// A sync is slow after slowSync. It is then most likely waiting for a webhook or an aggregated API, which is no
-	// reason for other objects to wait. maxInFlight bounds all syncs, in case the API server itself is slow.
-	slowSync    = time.Second
-	maxInFlight = 8 * concurrency
-	// retryConcurrency is how much of that the objects which failed last time may take up, so that a webhook which
+	// retryConcurrency is how much of [concurrency] the objects which failed last time may take up, so that a webhook which
 	// hangs leaves room for the others.
 	retryConcurrency = concurrency / 2
 	// retrySlotDelay is how long such an object waits when there is no room.
 	retrySlotDelay = 250 * time.Millisecond
-
-	// A manifest takes many times its size while it is applied. Those of more than largeBytes, which are nearly always
-	// CRDs, may add up to maxLargeBytes at a time. One that is larger than that is applied without any of the others.
-	largeBytes    = 64 << 10
-	maxLargeBytes = 1 << 20
 
 	// The delay after a failed sync doubles from the first of these to the second.
 	minRetryDelay = 50 * time.Millisecond
@@ -54,8 +42,6 @@ type holder struct {
 	queue workqueue.TypedRateLimitingInterface[*object]
 	// retrySlots is a semaphore of size retryConcurrency.
 	retrySlots chan struct{}
-	// largeSyncs has maxLargeBytes to give out.
-	largeSyncs *semaphore.Weighted
 
 	injection atomic.Pointer[inject.Config]
 	// complete is true once the walk has completed the release.
@@ -90,7 +76,6 @@ func newHolder(
 		recorder:   recorder,
 		queue:      queue,
 		retrySlots: make(chan struct{}, retryConcurrency),
-		largeSyncs: semaphore.NewWeighted(maxLargeBytes),
 		syncer: &syncer{
 			assignment: assigned,
 			executor:   backend.executor,
@@ -172,32 +157,26 @@ func (h *holder) run(ctx context.Context, deliver func(context.Context, syncResu
 	_, _ = h.syncer.discovery.DiscoverAll(ctx, discoveryInterval)
 	var goroutines sync.WaitGroup
 	defer goroutines.Wait()
-	slots := make(chan struct{}, concurrency)
-	inFlight := make(chan struct{}, maxInFlight)
+	limiter := newSyncLimiter()
 	for {
-		inFlight <- struct{}{}
-		slots <- struct{}{}
+		limiter.reserve()
 		obj, shutDown := h.queue.Get()
 		if shutDown {
 			return
 		}
 		goroutines.Go(func() {
-			freeSlot := sync.OnceFunc(func() { <-slots })
-			turnsSlow := time.AfterFunc(slowSync, freeSlot)
-			if result, synced := h.process(ctx, obj, freeSlot); synced {
+			defer h.queue.Done(obj)
+			end := limiter.begin(ctx, obj.sizeToApply())
+			defer end()
+			if result, synced := h.process(ctx, obj); synced {
 				deliver(ctx, result)
 			}
-			h.queue.Done(obj)
-			turnsSlow.Stop()
-			freeSlot()
-			<-inFlight
 		})
 	}
 }
 
 // process syncs an object and schedules its next sync. synced is false if it had to leave the object alone.
-// freeSlot lets another sync start in the place of this one.
-func (h *holder) process(ctx context.Context, obj *object, freeSlot func()) (result syncResult, synced bool) {
+func (h *holder) process(ctx context.Context, obj *object) (result syncResult, synced bool) {
 	step := obj.step.Load()
 	// A watch may queue an object that the walk has not reached. It still belongs to the release before.
 	if step == nil || ctx.Err() != nil {
@@ -211,13 +190,6 @@ func (h *holder) process(ctx context.Context, obj *object, freeSlot func()) (res
 			h.queue.AddAfter(obj, retrySlotDelay)
 			return syncResult{}, false
 		}
-	}
-	if weight := int64(min(step.Size(), maxLargeBytes)); weight > largeBytes && obj.awaitsApplyOf(step) {
-		freeSlot()
-		if err := h.largeSyncs.Acquire(ctx, weight); err != nil {
-			return syncResult{}, false
-		}
-		defer h.largeSyncs.Release(weight)
 	}
 
 	logger := klog.FromContext(ctx).WithValues("object", step.ID.String())

@@ -54,6 +54,8 @@ type appliedState struct {
 	droppedFields bool
 	// schemaVersion is what [objectSync.schemaVersion] was before such an apply.
 	schemaVersion string
+	// isAutoscaled is true if the apply kept an autoscaler's replicas.
+	isAutoscaled bool
 	// lacksLabel is true if the object came back without the label that it is watched by. A webhook may remove that.
 	lacksLabel bool
 	// observed is the latest copy for the health check. It is nil if the object has no check.
@@ -75,8 +77,14 @@ func (o *object) inherit(from *object) {
 	o.schemaChangedAt.Store(from.schemaChangedAt.Load())
 }
 
-// awaitsApplyOf reports whether the manifest of a step is not yet known to be applied.
-func (o *object) awaitsApplyOf(step *plan.Step) bool { return o.applied == nil || o.syncedStep != step }
+// sizeToApply returns the size of the object's manifest, or zero if that is known to be applied or is not due yet.
+func (o *object) sizeToApply() int {
+	step := o.step.Load()
+	if step == nil || (o.applied != nil && o.syncedStep == step) {
+		return 0
+	}
+	return step.Size()
+}
 
 // lastSeenOfApplied returns lastSeen, unless that is a copy of an object that was made from another manifest.
 func (o *object) lastSeenOfApplied() *kube.Object {

@@ -25,8 +25,8 @@ type receiptKeeper struct {
 	entries map[receipts.Key]receipts.Entry
 	// isUnsaved is true while entries differs from what is stored.
 	isUnsaved bool
-	// lacksAnApply is true while the store knows nothing of one of this process's applies.
-	lacksAnApply bool
+	// savesWrites is true if saving would spare the next process a write. Otherwise it would only spare it reads.
+	savesWrites bool
 }
 
 // load reads the store, unless an earlier worker has.
@@ -54,8 +54,8 @@ func (k *receiptKeeper) get(id payload.ID) (entry receipts.Entry, found bool) {
 	return entry, found
 }
 
-// put replaces the receipt of an object. wasApplied says that it comes from a write, and not from a harmless change.
-func (k *receiptKeeper) put(id payload.ID, entry receipts.Entry, wasApplied bool) {
+// put replaces the receipt of an object. isOwn says that this process has applied the object, and not an earlier one.
+func (k *receiptKeeper) put(id payload.ID, entry receipts.Entry, isOwn bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	key := receipts.KeyOf(id)
@@ -64,13 +64,24 @@ func (k *receiptKeeper) put(id payload.ID, entry receipts.Entry, wasApplied bool
 	}
 	k.entries[key] = entry
 	k.isUnsaved = true
-	k.lacksAnApply = k.lacksAnApply || wasApplied
+	k.savesWrites = k.savesWrites || isOwn
 }
 
-// saveApplies is [receiptKeeper.save], but only if the next process would otherwise repeat a write.
-func (k *receiptKeeper) saveApplies(ctx context.Context, manifests []*payload.Manifest) {
+// forget removes the receipt of an object, if it has one.
+func (k *receiptKeeper) forget(id payload.ID) {
 	k.mu.Lock()
-	isDue := k.lacksAnApply
+	defer k.mu.Unlock()
+	key := receipts.KeyOf(id)
+	if _, found := k.entries[key]; found {
+		delete(k.entries, key)
+		k.isUnsaved = true
+	}
+}
+
+// saveIfWorthwhile is [receiptKeeper.save], but only if the next process would otherwise repeat a write.
+func (k *receiptKeeper) saveIfWorthwhile(ctx context.Context, manifests []*payload.Manifest) {
+	k.mu.Lock()
+	isDue := k.savesWrites
 	k.mu.Unlock()
 	if isDue {
 		k.save(ctx, manifests)
@@ -93,7 +104,7 @@ func (k *receiptKeeper) save(ctx context.Context, manifests []*payload.Manifest)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.isUnsaved = true
-	k.lacksAnApply = true
+	k.savesWrites = true
 }
 
 // takeUnsaved returns what there is to save, which from then on counts as saved.
@@ -104,7 +115,7 @@ func (k *receiptKeeper) takeUnsaved(manifests []*payload.Manifest) (_ map[receip
 		return nil, false
 	}
 	k.isUnsaved = false
-	k.lacksAnApply = false
+	k.savesWrites = false
 	entries := make(map[receipts.Key]receipts.Entry, len(manifests))
 	for _, manifest := range manifests {
 		key := receipts.KeyOf(manifest.ID)

@@ -10,9 +10,9 @@ import (
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
-// leavesReceipt reports whether a receipt can stand in for applying a manifest. A create-only object needs none. A
+// canUseReceipt reports whether a receipt can stand in for applying a manifest. A create-only object needs none. A
 // receipt says nothing of the copy of a Secret's generated values, which each apply makes sure of.
-func leavesReceipt(manifest *payload.Manifest) bool {
+func canUseReceipt(manifest *payload.Manifest) bool {
 	return !manifest.CreateOnly() && !change.HasGeneratedKeys(manifest)
 }
 
@@ -20,7 +20,7 @@ func leavesReceipt(manifest *payload.Manifest) bool {
 // object. The object then counts as applied, and whatever has happened to it since is found as any drift is.
 func (o *objectSync) resumeFromReceipt(ctx context.Context) error {
 	entry, found := o.receipts.get(o.step.ID)
-	if !found || !leavesReceipt(o.step.Manifest) {
+	if !found || !canUseReceipt(o.step.Manifest) {
 		return nil
 	}
 	if entry.DroppedFields && entry.Schema != o.schemaVersion() {
@@ -52,11 +52,20 @@ func (o *objectSync) resumeFromReceipt(ctx context.Context) error {
 	return o.observe(live)
 }
 
-// leaveReceipt hands the receipt of an object that has been applied to the keeper, for the next process.
-func (o *objectSync) leaveReceipt() error {
+// mustBeAppliedAgain reports whether the next process should apply an object even if nothing changes. Its autoscaler may
+// be gone by then. Fields that were dropped just after its CRD had changed may have met the old schema.
+func (o *object) mustBeAppliedAgain() bool {
+	return o.applied.isAutoscaled || (o.applied.droppedFields && o.schemaChangedAt.Load() != nil)
+}
+
+// storeReceipt hands the receipt of an object that has been applied to the keeper, for the next process.
+func (o *objectSync) storeReceipt() error {
 	applied := o.object.applied
-	// An object that is due to be applied again must be so after a restart too.
-	if applied == nil || !leavesReceipt(o.step.Manifest) || !o.object.reapplyAt().IsZero() {
+	if applied == nil || !canUseReceipt(o.step.Manifest) {
+		return nil
+	}
+	if o.object.mustBeAppliedAgain() {
+		o.receipts.forget(o.step.ID)
 		return nil
 	}
 	sealed, err := applied.receipt.Seal(o.object.digest)
@@ -73,8 +82,8 @@ func (o *objectSync) leaveReceipt() error {
 	return nil
 }
 
-// leaveReceiptAhead spares the step of an object that has been created ahead of it from applying that again.
-func (o *objectSync) leaveReceiptAhead(target *change.Target, created *kube.Object) error {
+// storeReceiptAhead spares the step of an object that has been created ahead of it from applying that again.
+func (o *objectSync) storeReceiptAhead(target *change.Target, created *kube.Object) error {
 	desired, err := target.Desired()
 	if err != nil {
 		return err

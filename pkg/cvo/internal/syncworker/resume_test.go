@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"cvo.dev/cluster-version-operator/internal/rollout/progress"
 	"cvo.dev/cluster-version-operator/internal/sandbox/payloadtest"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
@@ -67,9 +68,31 @@ func TestAProcessThatIsStoppedInAnUpdateLeavesReceiptsForBothReleases(t *testing
 		h.supervisor.Stop()
 		h.supervisor.SaveReceipts(t.Context())
 
-		writes := h.writesAfterRestart(next, func() { h.set("migrate", "status", "{succeeded: 1}") })
-		expectEqual(t, "the writes", writes)
+		before := len(h.names("write"))
+		h.writesAfterRestart(next, func() {})
+		h.expectProblems(progress.JobRunning)
+		h.set("migrate", "status", "{succeeded: 1}")
 		h.recordCompletion()
+		expectEqual(t, "the writes since the restart", h.names("write")[before:])
+	})
+}
+
+func TestFieldsThatMayHaveMetAnOldSchemaAreAppliedByTheNextProcessToo(t *testing.T) {
+	withSchema := func(schema string) files {
+		widget := payloadtest.Doc("example.com/v1 Widget default/app", "spec: {size: 1}")
+		return files{"0000_10_app_all.yaml": payloadtest.CRD("example.com", schema) + widget}
+	}
+	simulate(t, func(t *testing.T, h *harness) {
+		h.dropsFields = func(name string) bool { return name == "app" }
+		h.begin("1.0.0", withSchema("{type: object}"))
+		h.set(widgetCRD, "status", established)
+		h.recordCompletion()
+		next := h.begin("1.1.0", withSchema("{type: object, properties: {size: {type: integer}}}"))
+		h.advance(schemaLag)
+		h.recordCompletion()
+
+		expectEqual(t, "the writes of the next process", h.writesAfterRestart(next, func() {}), "app")
+		expectEqual(t, "the writes of the one after", h.writesAfterRestart(next, func() {}))
 	})
 }
 

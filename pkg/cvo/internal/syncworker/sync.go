@@ -116,7 +116,7 @@ func (o *objectSync) run(ctx context.Context) (*progress.Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	return problem, o.leaveReceipt()
+	return problem, o.storeReceipt()
 }
 
 // requeueBy asks for another sync no later than a given time.
@@ -205,7 +205,7 @@ func (o *objectSync) apply(ctx context.Context, live *kube.Object) (*progress.Pr
 		o.recorder.serverWarnings(ctx, o.step.ID, result)
 		o.recordDriftBeforeStart(desired, live, result.Action)
 	}
-	if result.Action == change.Created {
+	if live == nil {
 		// The kind is evidently served, so a watch that is waiting for it can start.
 		o.watch.Wake()
 	}
@@ -213,11 +213,13 @@ func (o *objectSync) apply(ctx context.Context, live *kube.Object) (*progress.Pr
 		o.dependents.schemaChanged(o.step.Manifest, time.Now())
 	}
 
-	receipt, err := o.receiptOf(desired, result.Object)
+	applied, err := o.stateAfterApply(desired, result.Object)
 	if err != nil {
 		return nil, err
 	}
-	o.object.applied = &appliedState{receipt: receipt, at: startedAt, droppedFields: result.DroppedFields}
+	applied.at = startedAt
+	applied.droppedFields = result.DroppedFields
+	o.object.applied = applied
 	if result.DroppedFields {
 		o.object.applied.schemaVersion = schemaVersion
 	}
@@ -232,12 +234,17 @@ func (o *objectSync) apply(ctx context.Context, live *kube.Object) (*progress.Pr
 	return o.awaitSchema(), nil
 }
 
-// receiptOf describes an object that has just been applied. Of a create-only object, only its existence is held.
-func (o *objectSync) receiptOf(desired *apply.Desired, applied *kube.Object) (apply.Receipt, error) {
+// stateAfterApply describes an object that has just been applied. Of a create-only object, only its existence is held.
+func (o *objectSync) stateAfterApply(desired *apply.Desired, live *kube.Object) (*appliedState, error) {
 	if o.step.CreateOnly() {
-		return apply.Receipt{UID: applied.UID, ResourceVersion: applied.ResourceVersion}, nil
+		return &appliedState{receipt: apply.Receipt{UID: live.UID, ResourceVersion: live.ResourceVersion}}, nil
 	}
-	return desired.Receipt(applied)
+	receipt, err := desired.Receipt(live)
+	if err != nil {
+		return nil, err
+	}
+	isAutoscaled, err := desired.HasOtherReplicas(live)
+	return &appliedState{receipt: receipt, isAutoscaled: isAutoscaled}, err
 }
 
 // setHealthy notes how the sync went. When a Namespace or CRD turns healthy, the objects that need it are retried.

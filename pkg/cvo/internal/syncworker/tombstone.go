@@ -15,6 +15,7 @@ func (o *objectSync) syncTombstone(ctx context.Context) error {
 	obj := o.object
 	obj.applied = nil
 	obj.digest = apply.Digest{}
+	o.receipts.forget(o.step.ID)
 	finished := !o.isFirst() && !obj.deleting
 	// An install has no earlier release, whose deletions could be unfinished.
 	if finished || o.assignment.startMode == plan.Initializing {

@@ -19,6 +19,9 @@ import (
 // costs two more requests for each object.
 const listingTimeout = 2 * time.Second
 
+// rewakeDelay is how long a watch that lacks an object which exists is left alone.
+const rewakeDelay = 5 * time.Second
+
 // watches queues a worker's objects when they change. Objects of one scope share a watch. It is safe for concurrent
 // use.
 type watches struct {
@@ -107,3 +110,7 @@ func (s *sharedWatch) awaitListing(ctx context.Context) {
 	case <-ctx.Done():
 	}
 }
+
+// wakeLater is for a watch that lacks an object which exists. Its list may have reached a server that did not have the
+// resource yet, and it would then wait for an API to appear. The next list queues the object again, hence the delay.
+func (s *sharedWatch) wakeLater() { time.AfterFunc(rewakeDelay, s.Wake) }

@@ -63,7 +63,7 @@ func startWorker(
 	onComplete := func() {
 		klog.FromContext(ctx).Info(assigned.completionMessage(), "version", assigned.release.Version)
 		w.holder.switchToReconciling()
-		w.goroutines.Go(func() { receipts.saveApplies(ctx, assigned.selection.Managed) })
+		w.goroutines.Go(func() { receipts.saveIfWorthwhile(ctx, assigned.selection.Managed) })
 	}
 	history := clusterstate.HookHistory(inputs.ClusterVersion.Status.History, assigned.release.Release)
 	history.SettingsRevision = inputs.SettingsRevision

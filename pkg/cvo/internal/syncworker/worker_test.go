@@ -357,3 +357,21 @@ func TestLargeManifestsTakeTurnsAndHoldUpNoOthers(t *testing.T) {
 		h.recordCompletion()
 	})
 }
+
+func TestALargeManifestThatHangsDelaysAnotherOnlyBriefly(t *testing.T) {
+	simulate(t, func(t *testing.T, h *harness) {
+		h.beforeWrite = func(ctx context.Context, _ string) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		content := strings.Repeat("x", maxLargeBytes/2)
+		h.begin("1.0.0", files{
+			"0000_10_a_all.yaml": payloadtest.ConfigMap("a", content),
+			"0000_10_b_all.yaml": payloadtest.ConfigMap("b", content),
+		})
+		h.advance(slowLargeSync)
+		if writes := h.names("write"); len(writes) != 2 {
+			t.Errorf("the writes are %v", writes)
+		}
+	})
+}
