@@ -11,8 +11,9 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # These packages under test/ have only end-to-end tests, and are slow to link.
 END_TO_END := addon|bench|e2e|faults|limits|limits/read|node/.*|script
 
-# The race detector makes the YAML parsers, which share no memory, thirty times slower.
-RACE := -race -gcflags='go.yaml.in/...=-race=false'
+# These libraries only scan bytes of their own, and the race detector would make them many times slower.
+NO_RACE := go.yaml.in/... compress/... github.com/klauspost/compress/... regexp/...
+RACE := -race $(foreach packages,$(NO_RACE),-gcflags=$(packages)=-race=false)
 
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)

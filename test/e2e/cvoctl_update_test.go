@@ -1,17 +1,22 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"cvo.dev/cluster-version-operator/internal/clusterversion/status"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/release/updategraph"
+	"cvo.dev/cluster-version-operator/internal/sandbox"
 	"cvo.dev/cluster-version-operator/internal/sandbox/standin"
 	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
 	"cvo.dev/cluster-version-operator/pkg/payload"
@@ -87,7 +92,7 @@ func TestCvoctlListsAndRequestsUpdatesAndTellsTheirOutcomesApart(t *testing.T) {
 	unsigned := trusting(cluster, "1.0.1", twoLevels("1.0.1"))
 	good := signed(cluster, "1.0.2")
 	hazardous := signed(cluster, "1.0.3")
-	cluster.Install(initial)
+	process := cluster.Install(initial)
 	expectCvoctl(cluster, "update", exitDone, "Cluster version is 1.0.0\nNo update service*No update is available\n")
 	expectCvoctl(
 		cluster,
@@ -137,6 +142,7 @@ func TestCvoctlListsAndRequestsUpdatesAndTellsTheirOutcomesApart(t *testing.T) {
 	)
 	expectCvoctl(cluster, "status --check", exitRefused, "*Refused: *")
 	// The refusal that is in status is not the answer to the same request, made again.
+	stopUntilTheSpecChanges(cluster, process)
 	testbed.Must(t, cluster.Sign(unsigned.Image))
 	expectCvoctl(cluster, "update --to v1.0.1 --yes --wait", exitDone, "*Cluster version is 1.0.1\n")
 
@@ -204,4 +210,18 @@ func TestAReleaseDeclaresItsEdgesAndEachPreconditionCanBeWaivedByName(t *testing
 	cluster.AwaitCondition(status.ReleaseAccepted, "False PreconditionChecks: *MajorVersionUpdate*")
 	expectCvoctl(cluster, "update --clear", exitDone, "The request for * is withdrawn.\n")
 	cluster.AwaitCondition(status.ReleaseAccepted, "True *")
+}
+
+// stopUntilTheSpecChanges keeps an operator from trying a standing request again before the test has made another.
+func stopUntilTheSpecChanges(cluster *testbed.Cluster, operator *sandbox.Process) {
+	operator.Signal(syscall.SIGSTOP)
+	generation := cluster.Version().Generation
+	hasChanged := func(ctx context.Context) (bool, error) {
+		cv, err := cluster.Client.Get(ctx, sandbox.ClusterVersionRef)
+		return cv != nil && cv.Generation > generation, err
+	}
+	go func() {
+		defer operator.Signal(syscall.SIGCONT)
+		_ = wait.PollUntilContextCancel(cluster.T.Context(), 100*time.Millisecond, false, hasChanged)
+	}()
 }

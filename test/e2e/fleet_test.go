@@ -19,6 +19,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/sandbox/payloadtest"
 	"cvo.dev/cluster-version-operator/internal/sandbox/standin"
 	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
+	"cvo.dev/cluster-version-operator/internal/sandbox/tools"
 )
 
 func TestNoFleetEngineIsDoneBeforeTheTargetHasCompleted(t *testing.T) {
@@ -103,7 +104,10 @@ func TestTheFleetRecipesMeetTheSchemasOfTheirEngines(t *testing.T) {
 			bed.OC("create", "-f", filepath.Join(moduleDir(t, module), file))
 		}
 	}
-	bed.OC("wait", "--for=condition=Established", "crd", "--all", "--timeout=2m")
+	// oc wait fails at once on a CRD that has no conditions yet.
+	bed.Eventually(func() error {
+		return bed.Command(tools.OC, "wait", "--for=condition=Established", "crd", "--all").Run()
+	})
 	for _, namespace := range []string{"flux-system", "argocd", "fleet"} {
 		bed.OC("create", "namespace", namespace)
 	}

@@ -50,3 +50,11 @@ func (o *objectSync) consultDiscovery(ctx context.Context) (skipRead bool, _ err
 	applied.observed = nil
 	return true, nil
 }
+
+// isStillEstablished checks a receipt's word that a CRD is established, against the last answer of discovery.
+// The CRD's metadata does not show a change of its status.
+func (o *objectSync) isStillEstablished(ctx context.Context) bool {
+	served, err := o.discovery.DiscoverAll(ctx, time.Hour)
+	return errors.Is(err, kube.ErrNoAggregatedDiscovery) ||
+		served.Resources.Has(schema.ParseGroupResource(o.step.ID.Name))
+}

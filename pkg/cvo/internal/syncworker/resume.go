@@ -42,7 +42,7 @@ func (o *objectSync) resumeFromReceipt(ctx context.Context) error {
 	}
 
 	applied := &appliedState{receipt: receipt, droppedFields: entry.DroppedFields, schemaVersion: entry.Schema}
-	if entry.Established {
+	if entry.Established && o.isStillEstablished(ctx) {
 		applied.crd.phase = health.CRDEstablished
 	}
 	o.object.applied = applied
