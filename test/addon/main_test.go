@@ -142,6 +142,8 @@ func (c *addonCluster) start() {
 
 func (c *addonCluster) restart() {
 	c.T.Helper()
+	// A process that is still starting has no handler for the signal yet.
+	c.AwaitLog(c.process, "lease")
 	testbed.Must(c.T, c.process.Terminate())
 	c.start()
 }

@@ -6,8 +6,9 @@ import (
 	"time"
 )
 
-// minLoggedWait is how long a wait must last before it is logged. Shorter waits are a normal part of any update.
-const minLoggedWait = 3 * time.Second
+// minLoggedWait is how long a wait must last before it is logged. Shorter waits are a normal part of any update, and
+// the timeline still shows one for up to three seconds after it has ended.
+const minLoggedWait = 5 * time.Second
 
 // ChangeLog turns a series of overviews into lines for a log, and leaves out the lines that have not changed. The zero
 // value is ready to use.

@@ -20,6 +20,8 @@ const (
 	// The pause between two checks of the awaited condition lies between these.
 	minCheckInterval = 20 * time.Millisecond
 	maxCheckInterval = 250 * time.Millisecond
+	// After a slow check, such as one that runs oc, it may be as long as this.
+	maxSlowCheckInterval = time.Second
 	// observeInterval is the pause between two looks for progress, which cost more than a check.
 	observeInterval = time.Second
 )
@@ -49,7 +51,9 @@ func (w waiter) wait(ctx context.Context, check func() error) error {
 		if w.crash != nil {
 			crash = w.crash()
 		}
+		checkStarted := time.Now()
 		err := check()
+		checkTook := time.Since(checkStarted)
 		if err == nil {
 			return nil
 		}
@@ -75,15 +79,15 @@ func (w waiter) wait(ctx context.Context, check func() error) error {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("gave up waiting because the test has ended: %w", err)
-		case <-time.After(checkInterval(time.Since(started))):
+		case <-time.After(checkInterval(time.Since(started), checkTook)):
 		}
 	}
 }
 
-// checkInterval returns the pause before the next check of a wait that has lasted for a given time. It grows, or the
-// checks of many tests would take the CPU time that the awaited work needs.
-func checkInterval(waited time.Duration) time.Duration {
-	return min(max(waited/4, minCheckInterval), maxCheckInterval)
+// checkInterval returns the pause before the next check of a wait. It grows with the wait and with the cost of a check,
+// or the checks of many tests would take the CPU time that the awaited work needs.
+func checkInterval(waited, checkTook time.Duration) time.Duration {
+	return max(min(waited/4, maxCheckInterval), minCheckInterval, min(2*checkTook, maxSlowCheckInterval))
 }
 
 // lineSet is a set of lines of text.
