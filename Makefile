@@ -4,7 +4,7 @@ SEEDS ?= 100
 BENCH ?= .
 FUZZTIME ?= 30s
 # Tests spend much of their time waiting for a server, so more of them run at once than there are cores.
-PARALLEL ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
+PARALLEL ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
@@ -78,9 +78,11 @@ fuzz: ## Fuzz each reader of outside input (FUZZTIME=30s).
 		go test ./$$dir -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x || exit; \
 	done
 
+# A program that the linker has just written is cached in large pages, which count as resident. So it is read afresh.
 .PHONY: bench
 bench: build ## Measure the operator against its targets. Needs ../shared/payloads.
 	cd hack/flux-apply && CGO_ENABLED=0 go build -o ../../bin/ .
+	for program in bin/*-operator; do sync $$program && dd if=$$program iflag=nocache count=0 status=none; done
 	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./test/bench
 
 # Without cgo, the linters share the compiled packages of make build.

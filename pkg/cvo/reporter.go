@@ -75,8 +75,9 @@ func (r *reporter) observe(
 	cv := cluster.ClusterVersion
 	if release != nil && status.IsNewest(cv.Status.History, release.Release) {
 		completesNow := input.Work.Complete && cv.Status.History[0].State != configv1.CompletedUpdate
-		if completesNow {
-			// Whoever sees Completed in status will expect the timeline to be whole.
+		pausesNow := input.Work.PausedBefore != "" && !isPaused(cv)
+		if completesNow || pausesNow {
+			// Whoever sees Completed or Paused in status will expect the timeline to have got that far.
 			r.flushTimeline(ctx, cv, input.Work)
 		} else {
 			r.timeline.Add(cv.Status.History, input.Work)

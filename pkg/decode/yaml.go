@@ -80,6 +80,10 @@ func parseNode(text []byte) (*yamlnode.Node, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, syntaxError(text, err)
 	}
+	// An alias starts with an asterisk.
+	if bytes.IndexByte(text, '*') < 0 {
+		return &root, nil
+	}
 	size := len(bytes.TrimSpace(text))
 	allowance := min(max(minAllowance, maxGrowth*size)-size, maxAddedBytes)
 	aliases := expansion{ofAnchor: map[*yamlnode.Node]int{}}
@@ -92,6 +96,9 @@ func parseNode(text []byte) (*yamlnode.Node, error) {
 
 // checkPunctuation returns an error if a document may have too many entries in its lists and maps to be parsed.
 func checkPunctuation(text []byte) error {
+	if len(text) <= maxIndicators {
+		return nil
+	}
 	indicators := 0
 	for i, char := range text {
 		switch char {

@@ -116,13 +116,22 @@ func BenchmarkOpenShift(b *testing.B) {
 
 // BenchmarkHold measures what the operator does once 4.20.0 has completed.
 func BenchmarkHold(b *testing.B) {
+	// Whatever the end of a restart's check sets off belongs to the restart too.
+	const settleTime = 5 * time.Second
 	cluster := newCluster(b, time.Second)
 	releases := prepareOpenShift(cluster)
 	process, _ := rollOut(cluster, releases)
 
-	stopped := time.Now()
+	// The next process applies again the objects that lost fields while the update was changing their CRDs.
 	testbed.Must(b, process.Terminate())
 	meter := startMeter(cluster, install.OperatorName)
+	process = restart(cluster, releases[1])
+	time.Sleep(settleTime)
+	report(row{measure: "The first restart after that update", result: fmt.Sprintf("%d writes", meter.read().writes)})
+
+	stopped := time.Now()
+	testbed.Must(b, process.Terminate())
+	meter = startMeter(cluster, install.OperatorName)
 	process = cluster.Run(releases[1], built)
 	cluster.AwaitLog(process, "Applying the release")
 	handover := time.Since(stopped)
@@ -135,7 +144,7 @@ func BenchmarkHold(b *testing.B) {
 
 	cluster.AwaitLog(process, "Every manifest is applied")
 	checked := meter.read().took
-	time.Sleep(5 * time.Second) // Whatever the end of that check sets off belongs to the restart too.
+	time.Sleep(settleTime)
 	restarting := meter.read()
 	const format = "%.1f s, %d requests, %d writes"
 	report(row{

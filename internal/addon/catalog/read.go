@@ -182,7 +182,7 @@ func parseYAML(object decode.Document) (func(any) error, error) {
 // dropRepeatedKeys keeps only the last value of a key that a map repeats, as the JSON parser does. The YAML decoder
 // would compare each key with every other, and keep an error for each pair that is equal.
 func dropRepeatedKeys(node *yaml.Node) error {
-	if node.Kind == yaml.MappingNode {
+	if node.Kind == yaml.MappingNode && mayRepeatAKey(node) {
 		// In a mapping, keys and values alternate.
 		if len(node.Content)/2 > maxKeys {
 			return fmt.Errorf("a map is past the limit of %d keys", maxKeys)
@@ -205,4 +205,21 @@ func dropRepeatedKeys(node *yaml.Node) error {
 		}
 	}
 	return nil
+}
+
+// mayRepeatAKey reports whether a mapping repeats a key, or is too large to tell that by comparing each pair.
+func mayRepeatAKey(mapping *yaml.Node) bool {
+	const fewKeys = 16
+	content := mapping.Content
+	if len(content) > 2*fewKeys {
+		return true
+	}
+	for i := 0; i < len(content); i += 2 {
+		for j := i + 2; j < len(content); j += 2 {
+			if content[i].Value == content[j].Value {
+				return true
+			}
+		}
+	}
+	return false
 }

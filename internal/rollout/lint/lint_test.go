@@ -226,6 +226,10 @@ func TestEachFaultOfAnUpdateIsFoundOnItsLine(t *testing.T) {
 			next: oneFile(plain),
 			want: "warning vanished:7",
 		},
+		"the keys that a build adds": {
+			old:  oneFile(plain + doc("v1 ConfigMap openshift-cluster-version/release-verification", "")),
+			next: oneFile(plain),
+		},
 		"retired": {
 			old:  oneFile(plain + configMap("b", "1")),
 			next: oneFile(plain + configMap("b", "1", "release.openshift.io/delete=true")),

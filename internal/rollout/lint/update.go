@@ -6,6 +6,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 
+	"cvo.dev/cluster-version-operator/install"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/rollout/lockout"
 	"cvo.dev/cluster-version-operator/internal/rollout/plan"
@@ -94,10 +95,15 @@ func (l *linter) checkChanges() {
 		}
 		if next := selected[old.ID]; next != nil {
 			l.checkChange(old, next)
-		} else {
+		} else if !isReleaseKeys(old.ID) {
 			l.reportVanished(old, inRelease[old.ID])
 		}
 	}
+}
+
+// isReleaseKeys reports whether an object is the one in which a build puts the public keys. A source never has it.
+func isReleaseKeys(id payload.ID) bool {
+	return id == payload.ID{Kind: kinds.ConfigMap.Kind, Namespace: install.Namespace, Name: install.VerificationName}
 }
 
 // checkChange compares the manifests of one object in the old release and in the next.
