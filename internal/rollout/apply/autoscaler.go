@@ -31,17 +31,26 @@ func replicasOf(obj jsonObject) (replicas int64, found bool) {
 	return replicas, found
 }
 
+// liveReplicas returns the replicas of a whole object, or zero if it has none.
+func liveReplicas(live *kube.Object) (int64, error) {
+	var content jsonObject
+	if err := live.Decode(&content); err != nil {
+		return 0, err
+	}
+	replicas, _ := replicasOf(content)
+	return replicas, nil
+}
+
 // HasOtherReplicas reports whether a whole object that has just been applied was left with other replicas than the
 // manifest asks for. They are an autoscaler's, and right only for as long as that exists.
 func (d *Desired) HasOtherReplicas(applied *kube.Object) (bool, error) {
 	if !d.mayBeAutoscaled(applied) || d.policy.ceded.contain(path{"spec", "replicas"}) {
 		return false, nil
 	}
-	var content jsonObject
-	if err := applied.Decode(&content); err != nil {
+	current, err := liveReplicas(applied)
+	if err != nil {
 		return false, err
 	}
-	current, _ := replicasOf(content)
 	wanted, isSet := replicasOf(d.object.Object)
 	if !isSet {
 		wanted = 1
@@ -55,11 +64,10 @@ func (a applier) withAutoscaledReplicas(ctx context.Context, live *kube.Object) 
 	if !a.mayBeAutoscaled(live) {
 		return a, nil
 	}
-	var content jsonObject
-	if err := live.Decode(&content); err != nil {
+	current, err := liveReplicas(live)
+	if err != nil {
 		return a, err
 	}
-	current, _ := replicasOf(content)
 	wanted, _ := replicasOf(a.object.Object)
 	// An autoscaler leaves a workload of no replicas alone, so zero is somebody else's doing.
 	if current == wanted || current == 0 {

@@ -219,10 +219,10 @@ func (o *objectSync) apply(ctx context.Context, live *kube.Object) (*progress.Pr
 	}
 	applied.at = startedAt
 	applied.droppedFields = result.DroppedFields
-	o.object.applied = applied
 	if result.DroppedFields {
-		o.object.applied.schemaVersion = schemaVersion
+		applied.schemaVersion = schemaVersion
 	}
+	o.object.applied = applied
 	o.object.confirmed = true
 	if !o.step.CreateOnly() && result.Object.Labels[apply.ManagedLabel] != "true" {
 		o.object.applied.lacksLabel = true
