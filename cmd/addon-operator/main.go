@@ -12,5 +12,6 @@ import (
 )
 
 func main() {
+	cli.FavorMemory()
 	os.Exit(cli.Execute(addoncmd.New()))
 }

@@ -8,39 +8,53 @@ import (
 	"slices"
 )
 
-// builder joins documents, and checks the rules between them.
-type builder struct {
-	packages map[string]*Package
-	// versions has the name of the bundle of each version.
-	versions   map[versionKey]string
-	inChannel  map[*Bundle]bool
-	deprecated map[*Package]bool
+// build joins documents into packages. It lets go of a package's documents once it has that package, so that a large
+// catalog is not in memory twice.
+func build(documents []*document) (*Catalog, error) {
+	byPackage := map[string][]*document{}
+	for _, d := range documents {
+		byPackage[d.packageName()] = append(byPackage[d.packageName()], d)
+	}
+	catalog := &Catalog{Packages: map[string]*Package{}}
+	for _, name := range slices.Sorted(maps.Keys(byPackage)) {
+		built, err := buildPackage(byPackage[name])
+		if err != nil {
+			return nil, err
+		}
+		catalog.Packages[name] = built
+		delete(byPackage, name)
+	}
+	return catalog, nil
 }
 
-// versionKey is what no two bundles may have in common.
-type versionKey struct{ packageName, version, release string }
+// builder joins the documents of one package, and checks the rules between them.
+type builder struct {
+	// pkg is nil until the package's own document has been added.
+	pkg *Package
+	// versions has the name of the bundle of each version.
+	versions        map[versionKey]string
+	inChannel       map[*Bundle]bool
+	hasDeprecations bool
+}
 
-// pass goes through the documents of one schema. do is given a document with its package, which is nil if that is yet
-// to be added.
+// versionKey is what no two bundles of a package may have in common.
+type versionKey struct{ version, release string }
+
+// pass goes through the documents of one schema.
 type pass struct {
 	schema string
-	do     func(*Package, document) error
+	do     func(document) error
 }
 
-func build(documents []*document) (*Catalog, error) {
-	b := builder{
-		packages:   map[string]*Package{},
-		versions:   map[versionKey]string{},
-		inChannel:  map[*Bundle]bool{},
-		deprecated: map[*Package]bool{},
-	}
+func buildPackage(documents []*document) (*Package, error) {
+	b := &builder{versions: map[versionKey]string{}, inChannel: map[*Bundle]bool{}}
 	// Documents come in any order, so each pass relies only on those before it.
 	passes := []pass{
 		{schema: schemaPackage, do: b.addPackage},
 		{schema: schemaBundle, do: b.addBundle},
 		{schema: schemaChannel, do: b.addChannel},
 		{schema: schemaDeprecations, do: b.addDeprecations},
-		{schema: schemaPackage, do: orderChannels},
+		{schema: schemaPackage, do: b.orderChannels},
 		{schema: schemaBundle, do: b.checkInChannel},
 	}
 	for _, each := range passes {
@@ -50,63 +64,61 @@ func build(documents []*document) (*Catalog, error) {
 			}
 		}
 	}
-	return &Catalog{Packages: b.packages}, nil
+	return b.pkg, nil
 }
 
-func (b builder) visit(current pass, d document) error {
+func (b *builder) visit(current pass, d document) error {
 	switch {
 	case d.Schema != current.schema:
 		return nil
 	case d.Name == "" && d.Schema != schemaDeprecations:
 		return errors.New("it has no name")
-	case d.Schema == schemaPackage:
-		return current.do(b.packages[d.Name], d)
-	case b.packages[d.Package] == nil:
+	case b.pkg == nil && d.Schema != schemaPackage:
 		return fmt.Errorf("its package %q is not in the catalog", d.Package)
 	default:
-		return current.do(b.packages[d.Package], d)
+		return current.do(d)
 	}
 }
 
 var errRepeated = errors.New("it is repeated")
 
-func (b builder) addPackage(existing *Package, d document) error {
-	if existing != nil {
+func (b *builder) addPackage(d document) error {
+	if b.pkg != nil {
 		return errRepeated
 	}
-	b.packages[d.Name] = &Package{Name: d.Name, Bundles: map[string]*Bundle{}}
+	b.pkg = &Package{Name: d.Name, Bundles: map[string]*Bundle{}}
 	return nil
 }
 
-func (b builder) addBundle(p *Package, d document) error {
+func (b *builder) addBundle(d document) error {
 	traits, err := TraitsOf(d.Properties)
-	version := versionKey{packageName: p.Name, version: traits.Version.String(), release: traits.release}
+	version := versionKey{version: traits.Version.String(), release: traits.release}
 	switch {
 	case err != nil:
 		return err
-	case p.Bundles[d.Name] != nil:
+	case b.pkg.Bundles[d.Name] != nil:
 		return errRepeated
-	case traits.Package != p.Name:
-		return fmt.Errorf("it needs a property olm.package with the packageName %q", p.Name)
+	case traits.Package != b.pkg.Name:
+		return fmt.Errorf("it needs a property olm.package with the packageName %q", b.pkg.Name)
 	case b.versions[version] != "":
 		return fmt.Errorf("%s has the version %s too", b.versions[version], traits.Version)
 	case d.Image == "":
 		traits.Refusal = "has no image, and installing from olm.bundle.object is not supported"
 	}
 	b.versions[version] = d.Name
-	p.Bundles[d.Name] = &Bundle{Name: d.Name, Image: d.Image, Traits: traits, Properties: d.Properties}
+	b.pkg.Bundles[d.Name] = &Bundle{Name: d.Name, Image: d.Image, Traits: traits, Properties: d.Properties}
 	return nil
 }
 
-func (b builder) addChannel(p *Package, d document) error {
-	if p.Channel(d.Name) != nil {
+func (b *builder) addChannel(d document) error {
+	if b.pkg.Channel(d.Name) != nil {
 		return errRepeated
 	}
 	entries := map[string]Entry{}
 	for _, raw := range d.Entries {
-		entry := Entry{Bundle: p.Bundles[raw.Name], Replaces: raw.Replaces, Skips: raw.Skips}
+		entry := Entry{Bundle: b.pkg.Bundles[raw.Name], Replaces: raw.Replaces, Skips: raw.Skips}
 		if entry.Bundle == nil {
-			return fmt.Errorf("the entry %q has no bundle in the package %s", raw.Name, p.Name)
+			return fmt.Errorf("the entry %q has no bundle in the package %s", raw.Name, b.pkg.Name)
 		}
 		if _, repeated := entries[raw.Name]; repeated {
 			return fmt.Errorf("the entry %q is repeated", raw.Name)
@@ -121,7 +133,7 @@ func (b builder) addChannel(p *Package, d document) error {
 		b.inChannel[entry.Bundle] = true
 	}
 	chain, err := fromHead(entries)
-	p.Channels = append(p.Channels, &Channel{Name: d.Name, Entries: chain})
+	b.pkg.Channels = append(b.pkg.Channels, &Channel{Name: d.Name, Entries: chain})
 	return err
 }
 
@@ -157,21 +169,21 @@ func fromHead(entries map[string]Entry) ([]Entry, error) {
 	return chain, nil
 }
 
-func (b builder) addDeprecations(p *Package, d document) error {
-	if b.deprecated[p] {
+func (b *builder) addDeprecations(d document) error {
+	if b.hasDeprecations {
 		return errRepeated
 	}
-	b.deprecated[p] = true
+	b.hasDeprecations = true
 	for _, entry := range d.Entries {
 		switch to := entry.Reference; {
 		case entry.Message == "":
 			return errors.New("an entry has no message")
 		case to.Schema == schemaPackage && to.Name == "":
-			p.Deprecation = entry.Message
-		case to.Schema == schemaChannel && p.Channel(to.Name) != nil:
-			p.Channel(to.Name).Deprecation = entry.Message
-		case to.Schema == schemaBundle && p.Bundles[to.Name] != nil:
-			p.Bundles[to.Name].Deprecation = entry.Message
+			b.pkg.Deprecation = entry.Message
+		case to.Schema == schemaChannel && b.pkg.Channel(to.Name) != nil:
+			b.pkg.Channel(to.Name).Deprecation = entry.Message
+		case to.Schema == schemaBundle && b.pkg.Bundles[to.Name] != nil:
+			b.pkg.Bundles[to.Name].Deprecation = entry.Message
 		default:
 			return fmt.Errorf("the package has no %s %q", to.Schema, to.Name)
 		}
@@ -179,19 +191,19 @@ func (b builder) addDeprecations(p *Package, d document) error {
 	return nil
 }
 
-func orderChannels(p *Package, d document) error {
-	first := p.Channel(d.DefaultChannel)
+func (b *builder) orderChannels(d document) error {
+	first := b.pkg.Channel(d.DefaultChannel)
 	if first == nil {
 		return fmt.Errorf("its default channel %q does not exist", d.DefaultChannel)
 	}
-	rest := slices.DeleteFunc(p.Channels, func(c *Channel) bool { return c == first })
+	rest := slices.DeleteFunc(b.pkg.Channels, func(c *Channel) bool { return c == first })
 	slices.SortFunc(rest, func(a, b *Channel) int { return cmp.Compare(a.Name, b.Name) })
-	p.Channels = slices.Insert(rest, 0, first)
+	b.pkg.Channels = slices.Insert(rest, 0, first)
 	return nil
 }
 
-func (b builder) checkInChannel(p *Package, d document) error {
-	if !b.inChannel[p.Bundles[d.Name]] {
+func (b *builder) checkInChannel(d document) error {
+	if !b.inChannel[b.pkg.Bundles[d.Name]] {
 		return errors.New("it is in no channel")
 	}
 	return nil

@@ -56,6 +56,14 @@ type documentEntry struct {
 	Reference               struct{ Schema, Name string }
 }
 
+// packageName returns the name of the package that the document defines, or is part of.
+func (d document) packageName() string {
+	if d.Schema == schemaPackage {
+		return d.Name
+	}
+	return d.Package
+}
+
 // footprint estimates the memory that a catalog keeps for the document.
 func (d document) footprint() int {
 	const (

@@ -22,10 +22,6 @@ type Properties struct {
 	Properties []Property `json:"properties"`
 }
 
-func (p Property) isBulky() bool {
-	return p.Type == "olm.bundle.object" || p.Type == "olm.csv.metadata"
-}
-
 // UnmarshalYAML keeps the text of a bare number, since version 4.10 is not 4.1.
 func (p *Property) UnmarshalYAML(node *yaml.Node) error {
 	var raw struct {

@@ -162,7 +162,12 @@ func splitYAML(text io.Reader) iter.Seq2[decode.Document, error] {
 }
 
 func parseYAML(object decode.Document) (func(any) error, error) {
-	node, err := object.Node()
+	short := decode.Document{Text: withoutBulkyValues(object.Text), Line: object.Line}
+	node, err := short.Node()
+	if err != nil {
+		// Only the whole text can show that the object is at fault.
+		node, err = object.Node()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -182,7 +187,7 @@ func parseYAML(object decode.Document) (func(any) error, error) {
 // dropRepeatedKeys keeps only the last value of a key that a map repeats, as the JSON parser does. The YAML decoder
 // would compare each key with every other, and keep an error for each pair that is equal.
 func dropRepeatedKeys(node *yaml.Node) error {
-	if node.Kind == yaml.MappingNode && mayRepeatAKey(node) {
+	if node.Kind == yaml.MappingNode {
 		// In a mapping, keys and values alternate.
 		if len(node.Content)/2 > maxKeys {
 			return fmt.Errorf("a map is past the limit of %d keys", maxKeys)
@@ -205,21 +210,4 @@ func dropRepeatedKeys(node *yaml.Node) error {
 		}
 	}
 	return nil
-}
-
-// mayRepeatAKey reports whether a mapping repeats a key, or is too large to tell that by comparing each pair.
-func mayRepeatAKey(mapping *yaml.Node) bool {
-	const fewKeys = 16
-	content := mapping.Content
-	if len(content) > 2*fewKeys {
-		return true
-	}
-	for i := 0; i < len(content); i += 2 {
-		for j := i + 2; j < len(content); j += 2 {
-			if content[i].Value == content[j].Value {
-				return true
-			}
-		}
-	}
-	return false
 }
