@@ -9,7 +9,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 
 	"cvo.dev/cluster-version-operator/internal/cvoctl/addoncmd"
 	"cvo.dev/cluster-version-operator/internal/cvoctl/cli"
@@ -31,8 +33,9 @@ func Main() int {
 // New returns the cvoctl command with its subcommands.
 func New() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "cvoctl",
-		Short: "Work with the releases that the Cluster Version Operator applies",
+		Use:              "cvoctl",
+		Short:            "Work with the releases that the Cluster Version Operator applies",
+		PersistentPreRun: discardLogs,
 	}
 	cmd.AddCommand(
 		newReleaseCommand(),
@@ -60,9 +63,17 @@ func New() *cobra.Command {
 	// A rehearsal starts the two operators as hidden subcommands of this program, so that it needs no other binary.
 	for _, operator := range []*cobra.Command{operatorcmd.New(), addoncmd.New()} {
 		operator.Hidden = true
+		// Cobra runs only the nearest of these hooks, so an operator keeps its log.
+		operator.PersistentPreRun = func(*cobra.Command, []string) {}
 		cmd.AddCommand(operator)
 	}
 	return cmd
+}
+
+// discardLogs keeps client-go's log out of a command's output. It has errors that the command reports itself, and those
+// of requests that the command has canceled.
+func discardLogs(cmd *cobra.Command, _ []string) {
+	cmd.SetContext(klog.NewContext(cmd.Context(), logr.Discard()))
 }
 
 // exactlyOneRelease validates the arguments of a command that takes one release.

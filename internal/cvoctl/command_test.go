@@ -79,8 +79,8 @@ func TestInfoCountsManifestsByRunLevelAndComponent(t *testing.T) {
 		"0000_20_web_00_d.yaml": payloadtest.ConfigMap("d", ""),
 	})
 	const want = `Version:   1.0.0
-Image:
-Previous:
+Image:     (not published)
+Previous:  (none)
 
 RUN LEVEL  COMPONENT  MANIFESTS
 10         dns        2

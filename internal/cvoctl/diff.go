@@ -134,6 +134,11 @@ func (o *diffOptions) preview(cmd *cobra.Command, arg string) (preview.Result, e
 	if err != nil {
 		return preview.Result{}, err
 	}
+	if release.Image == releaseimage.Unpublished {
+		const note = "This release is not published, so " + releaseimage.Unpublished +
+			" stands in for its image. --image names another."
+		result.Notes = append(result.Notes, note)
+	}
 	result.Notes = append(result.Notes, helmNotes(ctx, client, release)...)
 	return result, nil
 }

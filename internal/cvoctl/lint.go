@@ -113,6 +113,7 @@ func (o *lintOptions) check(cmd *cobra.Command, arg string) ([]lint.Finding, err
 	}
 	if checked.built != nil {
 		opts.PointToSource = checked.built.PointToSource
+		opts.FileOfImage = checked.built.FileOfImage
 	}
 	if o.settings.areGiven() {
 		// The release says which type each value has. If it cannot be loaded, lint reports that.

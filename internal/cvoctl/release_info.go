@@ -1,6 +1,7 @@
 package cvoctl
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -114,8 +115,8 @@ func countByComponent(manifests []*payload.Manifest) []componentInfo {
 func (info releaseInfo) print(s *screen.Screen) {
 	s.Table("", [][]screen.Text{
 		screen.Row("Version:", info.Version),
-		screen.Row("Image:", info.Image),
-		screen.Row("Previous:", strings.Join(info.Previous, ", ")),
+		screen.Row("Image:", cmp.Or(info.Image, "(not published)")),
+		screen.Row("Previous:", cmp.Or(strings.Join(info.Previous, ", "), "(none)")),
 	})
 
 	s.Line()

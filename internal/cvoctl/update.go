@@ -250,6 +250,8 @@ func (o *updateOptions) withdraw(cmd *cobra.Command, cluster observedCluster) er
 	}
 	if open := cluster.OpenRequest(); open != nil {
 		sentences = append(sentences, "The request for "+cmp.Or(open.Version, open.Image)+" is withdrawn.")
+	} else if cluster.HasInvalidRequest() {
+		sentences = append(sentences, "The invalid request is removed.")
 	}
 	if len(sentences) == 0 {
 		sentences = append(sentences, "No request was waiting.")

@@ -72,6 +72,7 @@ func TestARealChartIsTakenOverFromHelmWithNoChangeToItsPods(t *testing.T) {
 		diff,
 		"RUN LEVEL *Note: The Helm release ingress-nginx/ingress-nginx has 11 objects of this release*",
 	)
+	testbed.ExpectMatch(t, diff, "*Note: This release is not published*")
 	if containsAny(diff, "to run", "spec.template") {
 		t.Errorf("diff foresees a hook or a restart:\n%s", diff)
 	}

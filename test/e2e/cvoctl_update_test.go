@@ -210,6 +210,10 @@ func TestAReleaseDeclaresItsEdgesAndEachPreconditionCanBeWaivedByName(t *testing
 	cluster.AwaitCondition(status.ReleaseAccepted, "False PreconditionChecks: *MajorVersionUpdate*")
 	expectCvoctl(cluster, "update --clear", exitDone, "The request for * is withdrawn.\n")
 	cluster.AwaitCondition(status.ReleaseAccepted, "True *")
+
+	cluster.Request(&configv1.Update{Version: "9.9.9"})
+	expectCvoctl(cluster, "update --clear", exitDone, "The invalid request is removed.\n")
+	expectCvoctl(cluster, "update --clear", exitDone, "No request was waiting.\n")
 }
 
 // stopUntilTheSpecChanges keeps an operator from trying a standing request again before the test has made another.

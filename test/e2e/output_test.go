@@ -2,7 +2,11 @@ package e2e
 
 import (
 	"debug/elf"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +14,7 @@ import (
 
 	"github.com/operator-framework/api/crds"
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"cvo.dev/cluster-version-operator/internal/cvoctl"
@@ -127,5 +132,20 @@ func TestEveryCommandThatPrintsJSONPrintsYAML(t *testing.T) {
 	}
 	if len(untested) > 0 {
 		t.Errorf("these commands have no step here: %q", untested)
+	}
+}
+
+func TestAnAnswerThatBreaksOffGivesOneErrorAndNoLog(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "100")
+		fmt.Fprint(w, "{")
+	}))
+	defer server.Close()
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	testbed.Must(t, sandbox.WriteKubeconfig(kubeconfig, &rest.Config{Host: server.URL}))
+
+	output, _ := tryCvoctl(t, nil, "policy", "--kubeconfig", kubeconfig)
+	if !strings.HasPrefix(output, "error: ") || strings.Contains(output, "\n") {
+		t.Errorf("got:\n%s", output)
 	}
 }

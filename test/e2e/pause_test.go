@@ -3,8 +3,12 @@ package e2e
 import (
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"cvo.dev/cluster-version-operator/internal/clusterversion/pause"
 	"cvo.dev/cluster-version-operator/internal/clusterversion/status"
+	"cvo.dev/cluster-version-operator/internal/clusterversion/timeline"
+	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/sandbox/standin"
 	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
@@ -29,6 +33,17 @@ func TestPauseHoldsAtTheNextBoundaryThroughARestart(t *testing.T) {
 	annotate(cluster, pause.Annotation+"="+pause.Next)
 	cluster.AwaitCondition(status.Paused, "False PauseRequested*")
 	cluster.StandIns.SetBehavior(kinds.ClusterOperators, "storage", standin.Succeed)
+
+	// Whoever sees the pause in status finds the wait over in the timeline too.
+	cluster.AwaitCondition(status.Paused, "True *")
+	record, err := kube.As[corev1.ConfigMap](cluster.Get(timelineID))
+	testbed.Must(t, err)
+	if present := timeline.Parse(
+		record,
+	).Present; len(present.Waits) > 0 ||
+		present.RunLevels[0].Done != present.RunLevels[0].Total {
+		t.Errorf("at the pause, the timeline has %+v", present)
+	}
 
 	expectHeld := func() {
 		t.Helper()

@@ -7,8 +7,10 @@ import (
 	"testing"
 
 	"cvo.dev/cluster-version-operator/install"
+	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
 	"cvo.dev/cluster-version-operator/internal/sandbox"
 	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
+	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
 const receiptsID = "v1 Secret " + install.Namespace + "/version-receipts"
@@ -194,4 +196,29 @@ func TestARestartUndoesWhatOnlyAnApplyCan(t *testing.T) {
 	cluster.restart(func() { cluster.Delete(autoscaler) })
 	cluster.Expect(configMapID("guarded"), "{.metadata.finalizers[*]}", "example.com/guard")
 	cluster.Expect(deploymentID("scaled"), replicas, "1")
+}
+
+func TestAnObjectThatAReleaseDeletesLosesItsReceipt(t *testing.T) {
+	cluster := newCluster(t)
+	first := cluster.Release("1.0.0", files{"a.yaml": configMap("kept", "1") + configMap("retired", "1")})
+	second := cluster.Release("1.0.1", files{"a.yaml": configMap("kept", "1") + configMap("retired", "1", tombstone)})
+	testbed.Must(t, cluster.Install(first).Terminate())
+	cluster.Force(second)
+	testbed.Must(t, cluster.Install(second).Terminate())
+
+	version, err := cluster.Client.CheckVersion(t.Context())
+	testbed.Must(t, err)
+	store := receipts.Store{
+		Client:     cluster.Client,
+		Ref:        cluster.Ref(receiptsID),
+		Kubernetes: version,
+	}
+	entries, err := store.Load(t.Context())
+	testbed.Must(t, err)
+	for name, want := range map[string]bool{"kept": true, "retired": false} {
+		id := payload.ID{Kind: "ConfigMap", Namespace: "default", Name: name}
+		if _, found := entries[receipts.KeyOf(id)]; found != want {
+			t.Errorf("%s has a receipt: %t, want %t", id, found, want)
+		}
+	}
 }

@@ -105,3 +105,27 @@ func TestAStandaloneOperatorOutlastsTheReleasesThatItApplies(t *testing.T) {
 	c.Await(inShop("v1 ConfigMap", "marker"), "{.data.value}", "1.1.0")
 	testbed.ExpectMatch(t, c.operatorPods(".spec.containers[0].image"), "*"+target.Image+"*")
 }
+
+func TestAnOperatorIsInstalledStraightAfterAnUninstallAndThenMadeStandalone(t *testing.T) {
+	c := newCluster(t)
+	initial := c.release("1.0.0", map[string]string{"50-app/marker.yaml": marker})
+	c.install(initial)
+	if output, err := c.try(program("cvoctl"), "uninstall", "--yes"); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	output, err := c.try(program("cvoctl"), "install", "--release", initial.Image)
+	testbed.ExpectMatch(t, output, "*Waiting for namespaces/"+install.Namespace+", which is being deleted*")
+	testbed.Must(t, err)
+
+	standalone := []string{"--standalone", "--operator-image", initial.Image}
+	output, _ = c.try(program("cvoctl"), append([]string{"install", "--release", initial.Image}, standalone...)...)
+	testbed.ExpectMatch(t, output, "*error: the cluster's operator would put its own Deployment back*")
+
+	const unmanaged = "spec: {overrides: [{group: apps, kind: Deployment, namespace: %s, name: %s, unmanaged: true}]}"
+	c.As("admin").Patch(testbed.ClusterVersion, fmt.Sprintf(unmanaged, install.Namespace, install.OperatorName))
+	c.install(initial, standalone...)
+	c.As("admin").Patch(testbed.ClusterVersion, "spec: {overrides: null}")
+	c.Delete(inShop("v1 ConfigMap", "marker"))
+	c.Await(inShop("v1 ConfigMap", "marker"), "{.data.value}", "1.0.0")
+	c.Expect(ownDeployment, "{.spec.template.spec.serviceAccountName}", install.StandaloneName)
+}

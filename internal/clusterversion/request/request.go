@@ -68,6 +68,15 @@ func From(cv *configv1.ClusterVersion, cluster Cluster) (*Request, field.ErrorLi
 	return request.withAnnotations(cv), errs
 }
 
+// Refuses reports whether cv has a spec.desiredUpdate that is invalid.
+func (c Cluster) Refuses(cv *configv1.ClusterVersion) bool {
+	if cv.Spec.DesiredUpdate == nil {
+		return false
+	}
+	_, err := c.readDesiredUpdate(cv)
+	return err != nil
+}
+
 // validateOtherFields returns the faults in spec outside desiredUpdate.
 func validateOtherFields(spec *configv1.ClusterVersionSpec) field.ErrorList {
 	var errs field.ErrorList

@@ -32,7 +32,10 @@ const (
 	discoveryTimeout  = time.Minute
 )
 
-var clusterVersionRef = kube.NewRef(kinds.ClusterVersions, "", install.ClusterVersionName)
+var (
+	clusterVersionRef = kube.NewRef(kinds.ClusterVersions, "", install.ClusterVersionName)
+	deploymentRef     = kube.NewRef(kinds.Deployments, install.Namespace, install.OperatorName)
+)
 
 // withChoicesOf returns o with what an earlier install has chosen, where o says nothing. cv may be nil.
 func (o Options) withChoicesOf(cv *configv1.ClusterVersion) Options {
@@ -59,6 +62,9 @@ func (o Options) Install(
 	if _, err := client.CheckVersion(ctx); err != nil {
 		return err
 	}
+	if err := waitWhileTerminating(ctx, client, clusterVersionRef, out); err != nil {
+		return err
+	}
 	cv, err := kube.Fetch[configv1.ClusterVersion](ctx, client, clusterVersionRef)
 	if err != nil {
 		return err
@@ -74,6 +80,11 @@ func (o Options) Install(
 	if installed && !o.isStandalone() {
 		fmt.Fprintf(out, "Release %s is already installed; changing nothing\n", release.Version)
 		return nil
+	}
+	if installed {
+		if err := checkOperatorMakesWay(ctx, client, cv); err != nil {
+			return err
+		}
 	}
 	o.isInstalled = installed
 	o.existingSettings, err = kube.Fetch[v1alpha1.ClusterVersionSettings](
@@ -97,7 +108,7 @@ func (o Options) Install(
 		if kind == v1alpha1.SettingsKind.GroupKind() {
 			action, err = o.writeSettings(ctx, client, obj)
 		} else {
-			action, err = applyObject(ctx, client, obj, createOnly)
+			action, err = applyObject(ctx, client, obj, createOnly, out)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", id, err)
@@ -128,14 +139,19 @@ func isInstalled(cv *configv1.ClusterVersion, image string) (bool, error) {
 	return false, fmt.Errorf("the cluster already has release %s; change that with oc adm upgrade", current)
 }
 
+// applyObject applies an object, once any that is being deleted has made way for it.
 func applyObject(
 	ctx context.Context,
 	client *kube.Client,
 	obj *unstructured.Unstructured,
 	createOnly bool,
+	out io.Writer,
 ) (apply.Action, error) {
 	ref, err := waitUntilServed(ctx, client, obj)
 	if err != nil {
+		return "", err
+	}
+	if err := waitWhileTerminating(ctx, client, ref, out); err != nil {
 		return "", err
 	}
 	desired, err := apply.NewDesired(ref, obj, apply.Options{CreateOnly: createOnly})

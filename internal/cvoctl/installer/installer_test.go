@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	configv1 "github.com/openshift/api/config/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"cvo.dev/cluster-version-operator/install"
@@ -162,6 +164,40 @@ func TestProgressFollowsTheStatus(t *testing.T) {
 			got := progressOf(configv1.ClusterVersionStatus{History: tt.history, Conditions: tt.conditions})
 			if got != tt.want {
 				t.Errorf("got %+v, want %+v", got, tt.want)
+			}
+		})
+	}
+}
+
+func TestOnlyARunningOperatorOfTheReleaseRepairsItsDeployment(t *testing.T) {
+	deployment := func(replicas int32, account string) *appsv1.Deployment {
+		d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "operator"}}
+		d.Spec.Replicas = &replicas
+		d.Spec.Template.Spec.ServiceAccountName = account
+		return d
+	}
+	override := func(name string) []configv1.ComponentOverride {
+		return []configv1.ComponentOverride{
+			{Group: "apps", Kind: "Deployment", Namespace: "system", Name: name, Unmanaged: true},
+		}
+	}
+	tests := []struct {
+		name       string
+		deployment *appsv1.Deployment
+		overrides  []configv1.ComponentOverride
+		want       bool
+	}{
+		{name: "it runs", deployment: deployment(1, install.OperatorName), want: true},
+		{name: "there is none"},
+		{name: "it is scaled to zero", deployment: deployment(0, install.OperatorName)},
+		{name: "it is standalone", deployment: deployment(1, install.StandaloneName)},
+		{name: "it is unmanaged", deployment: deployment(1, install.OperatorName), overrides: override("operator")},
+		{name: "another is", deployment: deployment(1, install.OperatorName), overrides: override("web"), want: true},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			if got := repairsItself(tt.deployment, tt.overrides); got != tt.want {
+				t.Errorf("got %t, want %t", got, tt.want)
 			}
 		})
 	}

@@ -1,11 +1,14 @@
 package installer
 
 import (
+	"context"
+	"errors"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
+	configv1 "github.com/openshift/api/config/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -13,8 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"cvo.dev/cluster-version-operator/install"
+	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/rollout/render"
 	"cvo.dev/cluster-version-operator/pkg/api/v1alpha1"
@@ -136,4 +141,38 @@ func allowTraffic(deployment *appsv1.Deployment) *networkingv1.NetworkPolicy {
 			Egress:      []networkingv1.NetworkPolicyEgressRule{{}},
 		},
 	}
+}
+
+// errOperatorInTheWay is the refusal to replace an operator that would put its own Deployment back.
+var errOperatorInTheWay = errors.New("the cluster's operator would put its own Deployment back; " +
+	"first mark that as unmanaged in the ClusterVersion's spec.overrides, or scale OpenShift's operator to zero")
+
+// checkOperatorMakesWay returns an error if a standalone operator cannot take the place of the cluster's.
+func checkOperatorMakesWay(ctx context.Context, client *kube.Client, cv *configv1.ClusterVersion) error {
+	deployment, err := kube.Fetch[appsv1.Deployment](ctx, client, deploymentRef)
+	if err != nil {
+		return err
+	}
+	if repairsItself(deployment, cv.Spec.Overrides) {
+		return errOperatorInTheWay
+	}
+	return nil
+}
+
+// repairsItself reports whether the operator that a Deployment runs holds that Deployment to its release. deployment
+// is nil if there is none.
+func repairsItself(deployment *appsv1.Deployment, overrides []configv1.ComponentOverride) bool {
+	if deployment == nil {
+		return false
+	}
+	unmanaged := configv1.ComponentOverride{
+		Group:     appsv1.GroupName,
+		Kind:      kinds.Deployment.Kind,
+		Namespace: deployment.Namespace,
+		Name:      deployment.Name,
+		Unmanaged: true,
+	}
+	isRunning := ptr.Deref(deployment.Spec.Replicas, 1) > 0
+	isStandalone := deployment.Spec.Template.Spec.ServiceAccountName == install.StandaloneName
+	return isRunning && !isStandalone && !slices.Contains(overrides, unmanaged)
 }

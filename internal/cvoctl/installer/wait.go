@@ -76,7 +76,7 @@ func readProgress(ctx context.Context, client *kube.Client) (installProgress, er
 // operatorPodState reports whether the operator's Deployment has yet to roll out, and any cause of that. What cannot
 // be read is no reason to wait.
 func operatorPodState(ctx context.Context, client *kube.Client) (isWaiting bool, cause string) {
-	obj, _ := client.Get(ctx, kube.NewRef(kinds.Deployments, install.Namespace, install.OperatorName))
+	obj, _ := client.Get(ctx, deploymentRef)
 	deployment, _ := kube.As[appsv1.Deployment](obj)
 	// On a cluster that has no controller for Deployments, the operator runs somewhere else.
 	if deployment == nil || deployment.Status.ObservedGeneration == 0 {

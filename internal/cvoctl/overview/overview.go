@@ -216,10 +216,14 @@ func messageIf(
 	return condition.Message
 }
 
+// handoverPatience is how long after its last renewal a Lease may be free without a notice. It is free for a moment in
+// every update, between the old operator and the new one.
+const handoverPatience = time.Minute
+
 func noticesOf(snapshot Snapshot, now time.Time) []string {
 	conditions := snapshot.ClusterVersion.Status.Conditions
 	var notices []string
-	if isAbandoned(snapshot.Lease, now) {
+	if isAbandoned(snapshot.Lease, now) && now.Sub(snapshot.Lease.Spec.RenewTime.Time) > handoverPatience {
 		since := snapshot.Lease.Spec.RenewTime.UTC().Format(time.RFC3339)
 		notices = append(notices, "No operator has been running since "+since+", so this may be out of date")
 	}

@@ -124,3 +124,15 @@ func TestAnExpiredLeaseIsLoggedOnce(t *testing.T) {
 		t.Errorf("the numbers of new lines are %v, want %v", counts, want)
 	}
 }
+
+func TestAReleasedLeaseIsNoticedOnlyIfNoOperatorTakesOver(t *testing.T) {
+	snapshot := snapshotWithHistory(completedEntry("1", 0, 10))
+	snapshot.Lease = &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{
+		RenewTime: ptr.To(metav1.NewMicroTime(at(100))),
+	}}
+	for now, want := range map[int]int{130: 0, 170: 1} {
+		if notices := Of(snapshot, at(now)).Notices; len(notices) != want {
+			t.Errorf("at %d s, the notices are %q, want %d", now, notices, want)
+		}
+	}
+}

@@ -80,13 +80,20 @@ func (s Snapshot) NextUpdate() v1alpha1.UpdatesStatus {
 
 // OpenRequest returns the request in the spec, or nil if that asks for nothing but the accepted release.
 func (s Snapshot) OpenRequest() *request.Request {
-	accepted := s.ClusterVersion.Status.Desired
-	isMulti := accepted.Architecture == configv1.ClusterVersionArchitectureMulti
-	requested, _ := request.From(s.ClusterVersion, request.Cluster{IsMulti: isMulti, AcceptRisks: true})
-	if requested == nil || requested.Image == accepted.Image {
+	requested, _ := request.From(s.ClusterVersion, s.requestContext())
+	if requested == nil || requested.Image == s.ClusterVersion.Status.Desired.Image {
 		return nil
 	}
 	return requested
+}
+
+// HasInvalidRequest reports whether spec.desiredUpdate is invalid, as when it names a version that is not on offer.
+func (s Snapshot) HasInvalidRequest() bool { return s.requestContext().Refuses(s.ClusterVersion) }
+
+// requestContext returns what the meaning of a request depends on.
+func (s Snapshot) requestContext() request.Cluster {
+	isMulti := s.ClusterVersion.Status.Desired.Architecture == configv1.ClusterVersionArchitectureMulti
+	return request.Cluster{IsMulti: isMulti, AcceptRisks: true}
 }
 
 // HasOperator reports whether an operator holds the Lease.

@@ -100,13 +100,7 @@ func TestALeaderWhoseWatchesGoSilentListsAgain(t *testing.T) {
 	const id = "v1 ConfigMap default/watched"
 	bed.As("test").Create(payloadtest.ConfigMap("watched", ""))
 	proxy := bed.Proxy()
-	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if testbed.Describe(r).Watch {
-			<-r.Context().Done()
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
+	proxy.SilenceWatches()
 	client, err := kube.NewClient(proxy.Config, "test")
 	testbed.Must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())

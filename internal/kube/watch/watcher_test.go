@@ -3,7 +3,6 @@ package watch_test
 import (
 	"context"
 	"errors"
-	"net/http"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -19,15 +18,8 @@ func TestARelistCatchesWhatASilentWatchMisses(t *testing.T) {
 	bed := testbed.Start(t, sandbox.Options{})
 	bed.As("test").Create(payloadtest.ConfigMap("watched", "old"))
 
-	// The proxy holds every watch open and sends nothing on it.
 	proxy := bed.Proxy()
-	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if testbed.Describe(r).Watch {
-			<-r.Context().Done()
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
+	proxy.SilenceWatches()
 	client, err := kube.NewClient(proxy.Config, "test")
 	testbed.Must(t, err)
 

@@ -6,6 +6,7 @@
 package builder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -146,6 +147,11 @@ func (p *Payload) PointToSource(release *payload.Release) {
 			m.Line = origins[position].Line
 		}
 	}
+}
+
+// FileOfImage returns the component.yaml that names an image, or else the source's folder.
+func (p *Payload) FileOfImage(image string) string {
+	return cmp.Or(p.rendered.Images[image], p.source.Dir)
 }
 
 // write creates release-manifests/ in the directory out.

@@ -28,7 +28,7 @@ func (s Source) listImages(ctx context.Context, rendered *source.Release) (map[s
 	if err != nil {
 		return nil, nil, err
 	}
-	images := nameImages(s.Images, sets.List(found.Insert(rendered.Images...)))
+	images := nameImages(s.Images, sets.List(found.Union(sets.KeySet(rendered.Images))))
 	if s.Pin == nil {
 		return images, notes, nil
 	}

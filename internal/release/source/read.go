@@ -46,8 +46,8 @@ type Release struct {
 	Features []payload.Feature
 	// ValuesSchema is set if Features has [payload.Values].
 	ValuesSchema []byte
-	// Images lists those that the components name in their component.yaml.
-	Images []string
+	// Images has the path of a component.yaml for each image that one names.
+	Images map[string]string
 	Notes  []Note
 	// NewLock is what the source's lock should become. It is nil if the lock is up to date.
 	NewLock chart.Lock
@@ -127,12 +127,14 @@ func assemble(components []*component, defined definitions) (*Release, error) {
 	if err := addNamespaces(components); err != nil {
 		return nil, err
 	}
-	release := &Release{Files: map[string][]*payload.Manifest{}}
+	release := &Release{Files: map[string][]*payload.Manifest{}, Images: map[string]string{}}
 	var errs []error
 	for _, c := range components {
 		errs = append(errs, c.addFiles(release.Files))
 		release.Notes = append(release.Notes, c.notes...)
-		release.Images = append(release.Images, c.config.Images...)
+		for _, image := range c.config.Images {
+			release.Images[image] = c.configFile
+		}
 		release.Features = append(release.Features, featuresOf(c.objects)...)
 	}
 	release.Notes = append(release.Notes, duplicates...)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -59,6 +60,9 @@ func comparableContent(obj *kube.Object) (jsonObject, error) {
 	for _, name := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"} {
 		delete(metadata, name)
 	}
+	annotations, _ := metadata["annotations"].(jsonObject)
+	// The API server counts the changes of a DaemonSet's template here.
+	delete(annotations, appsv1.DeprecatedTemplateGeneration)
 	return content, nil
 }
 

@@ -30,6 +30,10 @@ func TestChangedFields(t *testing.T) {
 			before: `{metadata: {resourceVersion: "1", generation: 1}, status: {ready: false}}`,
 			after:  `{metadata: {resourceVersion: "2", generation: 2}, status: {ready: true}}`,
 		},
+		"nor does the generation of a DaemonSet's template": {
+			before: `{metadata: {annotations: {deprecated.daemonset.template.generation: "1"}}}`,
+			after:  `{metadata: {annotations: {deprecated.daemonset.template.generation: "2"}}}`,
+		},
 		"a value, an addition and a removal": {
 			before: `{spec: {a: 1, b: 2}}`,
 			after:  `{spec: {a: 3, c: 4}}`,

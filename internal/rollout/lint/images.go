@@ -10,6 +10,7 @@ import (
 
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/release/imageref"
+	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
 // checkImageTags finds the images that can change although the release does not. Each is reported once.
@@ -46,10 +47,17 @@ func (l *linter) checkImageTags() {
 			l.findings = append(l.findings, Finding{
 				Rule:     "image-tag",
 				Severity: Warning,
-				File:     ".",
+				File:     l.fileOfImage(image),
 				Message:  fmt.Sprintf("the release lists the image %s by tag", image),
 				Fix:      fix,
 			})
 		}
 	}
+}
+
+func (l *linter) fileOfImage(image string) string {
+	if l.FileOfImage != nil {
+		return l.FileOfImage(image)
+	}
+	return payload.ImageReferencesFile
 }

@@ -34,6 +34,8 @@ type Options struct {
 	// PointToSource is set if the payload was built from a source folder. It makes the manifests of a release name the
 	// author's files, by their paths on this machine.
 	PointToSource func(*payload.Release)
+	// FileOfImage is set together with PointToSource. It returns where the author has named an image that no manifest has.
+	FileOfImage func(image string) string
 }
 
 // linter holds a release, and what has been found in it so far.

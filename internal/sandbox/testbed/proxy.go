@@ -124,6 +124,17 @@ func (p *Proxy) Intercept(intercept Interceptor) {
 	p.intercept = intercept
 }
 
+// SilenceWatches holds every new watch open, and sends nothing on it. It takes the place of any interceptor.
+func (p *Proxy) SilenceWatches() {
+	p.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if Describe(r).Watch {
+			<-r.Context().Done()
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
 // DropWatches breaks every open watch.
 func (p *Proxy) DropWatches() {
 	p.mu.Lock()

@@ -184,7 +184,7 @@ func (w *walk) record(result syncResult, now time.Time) (completed bool) {
 		}
 	}
 
-	if w.complete || w.remaining > 0 || w.limit.problem != nil || w.completionIsBlocked() {
+	if w.complete || w.remaining > 0 || w.limit.problem != nil || w.countBlockers() > 0 {
 		return false
 	}
 	w.complete = true
@@ -230,13 +230,26 @@ func (w *walk) finish(step *plan.Step, now time.Time) {
 	}
 }
 
-func (w *walk) completionIsBlocked() bool {
+// countBlockers counts the problems that keep the release from completing.
+func (w *walk) countBlockers() int {
+	count := 0
 	for _, result := range w.problems {
 		if result.problem.Effect != progress.BlocksNothing {
-			return true
+			count++
 		}
 	}
-	return false
+	return count
+}
+
+// countDone counts the manifests that are done. One that has no step is done from the start, and a step that runs hooks
+// counts in their place.
+func (w *walk) countDone() int {
+	outstanding := w.remaining + w.awaited.Len()
+	if !w.complete {
+		// A step that blocks only completion is finished, but the count must not reach the total while it is waited on.
+		outstanding = max(outstanding, w.countBlockers())
+	}
+	return max(len(w.manifests)-outstanding, 0)
 }
 
 // isAtLimit reports whether the walk has done all that this operator may do of a release which it cannot finish.
@@ -251,8 +264,7 @@ func (w *walk) isAtLimit() bool {
 // report returns the state of the walk as data that other goroutines may keep.
 func (w *walk) report() progress.Report {
 	report := progress.Report{
-		// A manifest that has no step counts as done from the start, and a step that runs hooks counts in their place.
-		Done:       max(len(w.manifests)-w.remaining-w.awaited.Len(), 0),
+		Done:       w.countDone(),
 		AllPassed:  w.remaining == 0,
 		Complete:   w.complete,
 		Reached:    w.reached,

@@ -59,6 +59,9 @@ func TestWhatAProblemHoldsBack(t *testing.T) {
 			if report := w.report(); report.AllPassed != test.passes || completed != test.complete || !report.Idle {
 				t.Errorf("completed is %t, and the report is %+v", completed, report)
 			}
+			if allAreDone := w.report().Done == 1; allAreDone != completed {
+				t.Errorf("completed is %t, and %d of 1 are done", completed, w.report().Done)
+			}
 		})
 	}
 }
