@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 
 	"cvo.dev/cluster-version-operator/internal/clusterversion/pause"
 	"cvo.dev/cluster-version-operator/internal/cvoctl/overview"
+	"cvo.dev/cluster-version-operator/internal/rollout/plan"
 )
 
 type pauseOptions struct {
@@ -77,16 +77,12 @@ func (o *pauseOptions) warning(before overview.Snapshot) string {
 
 // checkRunLevel returns a warning if a run level is not among known, which is sorted by number.
 func checkRunLevel(runLevel string, known []string) string {
-	number := func(level string) uint64 {
-		parsed, _ := strconv.ParseUint(level, 10, 64)
-		return parsed
-	}
-	next := slices.IndexFunc(known, func(level string) bool { return number(level) >= number(runLevel) })
-	if runLevel == "" || len(known) == 0 || (next >= 0 && number(known[next]) == number(runLevel)) {
+	next, isKnown := slices.BinarySearchFunc(known, runLevel, plan.CompareRunLevels)
+	if runLevel == "" || len(known) == 0 || isKnown {
 		return ""
 	}
 	effect := "holds nothing"
-	if next >= 0 {
+	if next < len(known) {
 		effect = "holds before " + known[next]
 	}
 	const format = "the cluster's release has no run level %s, so with its levels this pause %s; they are: %s"

@@ -7,10 +7,10 @@ package pause
 import (
 	"regexp"
 	"slices"
-	"strconv"
 
 	configv1 "github.com/openshift/api/config/v1"
 
+	"cvo.dev/cluster-version-operator/internal/rollout/plan"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
@@ -79,10 +79,7 @@ func (r Request) letsRun(runLevel string) bool {
 	if runLevel == "" || r.Before == "" {
 		return false
 	}
-	// Run levels consist of digits, so the only possible error is an overflow, which yields the largest number.
-	level, _ := strconv.ParseUint(runLevel, 10, 64)
-	limit, _ := strconv.ParseUint(r.Before, 10, 64)
-	return level < limit
+	return plan.CompareRunLevels(runLevel, r.Before) < 0
 }
 
 // isBoundary reports whether manifest i starts a run level. Files without a run level neither start nor end one.

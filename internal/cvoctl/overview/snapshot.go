@@ -1,12 +1,10 @@
 package overview
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -22,6 +20,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/kube/clusteroperator"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
+	"cvo.dev/cluster-version-operator/internal/rollout/plan"
 	"cvo.dev/cluster-version-operator/internal/rollout/prune"
 	"cvo.dev/cluster-version-operator/pkg/api/v1alpha1"
 )
@@ -54,11 +53,7 @@ func (s Snapshot) RunLevels() []string {
 	for _, count := range s.Timeline.Present.RunLevels {
 		levels.Insert(count.Name)
 	}
-	byNumber := func(a, b string) int {
-		a, b = strings.TrimLeft(a, "0"), strings.TrimLeft(b, "0")
-		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
-	}
-	return slices.SortedFunc(maps.Keys(levels), byNumber)
+	return slices.SortedFunc(maps.Keys(levels), plan.CompareRunLevels)
 }
 
 // Updates returns the field updates of the settings, or the zero value.

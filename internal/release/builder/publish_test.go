@@ -251,3 +251,24 @@ func TestASecondSignatureDoesNotPromoteARelease(t *testing.T) {
 		t.Error("the second key has not signed")
 	}
 }
+
+func TestAnEditKeepsTheProtocolsVersionAndTheNotesOnANode(t *testing.T) {
+	store := t.TempDir()
+	file := filepath.Join(store, builder.GraphFile)
+	const byHand = `{"version": 1, "nodes": [{"version": "1.0.0", "metadata": {"note": "ask ops"}}], "edges": []}`
+	if err := os.WriteFile(file, []byte(byHand), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	err := builder.EditGraph(store, func(graph *updategraph.Graph) error {
+		return graph.Withdraw("1.0.0", updategraph.Withdrawal{Reason: "It loses data."})
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	edited := string(must(os.ReadFile(file)))
+	for _, want := range []string{`"version": 1,`, `"note": "ask ops"`, "It loses data."} {
+		if !strings.Contains(edited, want) {
+			t.Errorf("want %s in:\n%s", want, edited)
+		}
+	}
+}

@@ -14,7 +14,9 @@ import (
 
 // Graph is the document that an update service serves.
 type Graph struct {
-	Nodes []Node `json:"nodes"`
+	// Version is that of the protocol. Nothing here depends on it, but an edit keeps it.
+	Version json.RawMessage `json:"version,omitempty"`
+	Nodes   []Node          `json:"nodes"`
 	// Edges holds the updates without known risks. Each is a pair of indexes into Nodes: from, and to.
 	Edges [][]int `json:"edges"`
 	// ConditionalEdges holds the updates with known risks. An update that is in both lists is conditional.

@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
+	"cvo.dev/cluster-version-operator/internal/rollout/plan"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
 // defaultRunLevel is the run level for components that need nothing special. Below it, a platform brings up its own
 // base.
-const defaultRunLevel = 50
+const defaultRunLevel = "50"
 
 // checkFileNames finds the file names that do not give the order which their author probably meant.
 func (l *linter) checkFileNames() {
@@ -29,7 +29,7 @@ func (l *linter) checkFileNames() {
 			continue
 		}
 		sameDirectory := previous != nil && path.Dir(previous.File) == path.Dir(m.File)
-		if sameDirectory && runLevelNumber(m) < runLevelNumber(previous) {
+		if sameDirectory && plan.CompareRunLevels(m.RunLevel, previous.RunLevel) < 0 {
 			l.report(at(m), Finding{
 				Rule:     "run-level-width",
 				Severity: Warning,
@@ -47,16 +47,11 @@ func firstOfEachFile(manifests []*payload.Manifest) []*payload.Manifest {
 	return slices.CompactFunc(slices.Clone(manifests), sameFile)
 }
 
-func runLevelNumber(m *payload.Manifest) int {
-	number, _ := strconv.Atoi(m.RunLevel)
-	return number
-}
-
 // checkEarlyJobs finds the Jobs that run before the platform's own base is up.
 func (l *linter) checkEarlyJobs() {
 	for _, m := range l.selection.Managed {
 		isJob := m.ID.GroupKind() == kinds.Job && !m.Tombstone() && !m.IsHook()
-		isEarly := m.RunLevel != "" && runLevelNumber(m) < defaultRunLevel
+		isEarly := m.RunLevel != "" && plan.CompareRunLevels(m.RunLevel, defaultRunLevel) < 0
 		if isJob && isEarly {
 			l.report(at(m), Finding{
 				Rule:     "early-job",
