@@ -38,10 +38,8 @@ func TestPauseHoldsAtTheNextBoundaryThroughARestart(t *testing.T) {
 	cluster.AwaitCondition(status.Paused, "True *")
 	record, err := kube.As[corev1.ConfigMap](cluster.Get(timelineID))
 	testbed.Must(t, err)
-	if present := timeline.Parse(
-		record,
-	).Present; len(present.Waits) > 0 ||
-		present.RunLevels[0].Done != present.RunLevels[0].Total {
+	present := timeline.Parse(record).Present
+	if len(present.Waits) > 0 || present.RunLevels[0].Done != present.RunLevels[0].Total {
 		t.Errorf("at the pause, the timeline has %+v", present)
 	}
 

@@ -7,8 +7,10 @@ import (
 	"testing"
 
 	"cvo.dev/cluster-version-operator/install"
+	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
 	"cvo.dev/cluster-version-operator/internal/sandbox"
+	"cvo.dev/cluster-version-operator/internal/sandbox/standin"
 	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
@@ -213,7 +215,7 @@ func TestAnObjectThatAReleaseDeletesLosesItsReceipt(t *testing.T) {
 		Ref:        cluster.Ref(receiptsID),
 		Kubernetes: version,
 	}
-	entries, err := store.Load(t.Context())
+	entries, err := store.Open(t.Context())
 	testbed.Must(t, err)
 	for name, want := range map[string]bool{"kept": true, "retired": false} {
 		id := payload.ID{Kind: "ConfigMap", Namespace: "default", Name: name}
@@ -221,4 +223,15 @@ func TestAnObjectThatAReleaseDeletesLosesItsReceipt(t *testing.T) {
 			t.Errorf("%s has a receipt: %t, want %t", id, found, want)
 		}
 	}
+}
+
+func TestDeletingTheReceiptsWorksInAnInstallThatIsStuck(t *testing.T) {
+	cluster := newCluster(t)
+	cluster.StandIns.SetBehavior(kinds.ClusterOperators, "storage", standin.Hang)
+	process := cluster.Run(cluster.Release("1.0.0", twoLevels("1.0.0")))
+	cluster.AwaitCondition(progressing, "*waiting on storage*")
+
+	cluster.Delete(receiptsID)
+	testbed.Must(t, process.Terminate())
+	cluster.ExpectAbsent(receiptsID)
 }

@@ -56,12 +56,18 @@ func TestOnlyBulkyValuesAreLeftOutAndEachLineKeepsItsNumber(t *testing.T) {
 	}
 }
 
-func TestABulkyValueThatCannotBeLeftOutIsParsed(t *testing.T) {
+func TestABundleMeansTheSameWhateverItsBulkyValuesHold(t *testing.T) {
 	tests := map[string]string{
-		"it defines an anchor": displayText + "    displayName: &name a\n" +
+		"a fault of syntax, which is never parsed": displayText + "    description: [\n" + ownPackage,
+		"an anchor": displayText + "    displayName: &name a\n" +
 			strings.Replace(ownPackage, "packageName: a", "packageName: *name", 1),
-		"its quoted text is not indented": displayText + "    description: \"one\ntwo\"\n" + ownPackage,
-		"a comment divides it":            displayText + "    a:\n      b: c\n# d\n      e: f\n    g: h\n" + ownPackage,
+		"an anchor that takes the place of another": "- {type: olm.bundle.object, value: &name b}\n" +
+			displayText + "    displayName: &name a\n" +
+			strings.Replace(ownPackage, "packageName: a", "packageName: *name", 1),
+		"quoted text that is not indented": displayText + "    description: \"one\ntwo\"\n" + ownPackage,
+		"a comment":                        displayText + "    a:\n      b: c\n# d\n      e: f\n    g: h\n" + ownPackage,
+		"a rare line break":                displayText + "    a: b\u2028" + ownPackage,
+		"another type after it":            displayText + "    packageName: a\n    version: 1.0.0\n  type: olm.package\n",
 	}
 	for name, properties := range tests {
 		t.Run(name, func(t *testing.T) {

@@ -68,8 +68,8 @@ func From(cv *configv1.ClusterVersion, cluster Cluster) (*Request, field.ErrorLi
 	return request.withAnnotations(cv), errs
 }
 
-// Refuses reports whether cv has a spec.desiredUpdate that is invalid.
-func (c Cluster) Refuses(cv *configv1.ClusterVersion) bool {
+// FindsInvalid reports whether cv has a spec.desiredUpdate that is invalid.
+func (c Cluster) FindsInvalid(cv *configv1.ClusterVersion) bool {
 	if cv.Spec.DesiredUpdate == nil {
 		return false
 	}

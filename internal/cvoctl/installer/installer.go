@@ -87,11 +87,11 @@ func (o Options) Install(
 		}
 	}
 	o.isInstalled = installed
-	o.existingSettings, err = kube.Fetch[v1alpha1.ClusterVersionSettings](
-		ctx,
-		client,
-		settings.Ref(clusterVersionRef.Name),
-	)
+	settingsRef := settings.Ref(clusterVersionRef.Name)
+	if err := waitWhileTerminating(ctx, client, settingsRef, out); err != nil {
+		return err
+	}
+	o.existingSettings, err = kube.Fetch[v1alpha1.ClusterVersionSettings](ctx, client, settingsRef)
 	if err != nil {
 		return err
 	}

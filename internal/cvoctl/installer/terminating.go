@@ -17,18 +17,22 @@ const terminationTimeout = 5 * time.Minute
 // waitWhileTerminating waits for an object to go if it is being deleted, as the operator's namespace is for a while
 // after an uninstall.
 func waitWhileTerminating(ctx context.Context, client *kube.Client, ref kube.Ref, out io.Writer) error {
-	isOutOfTheWay := func(ctx context.Context) (bool, error) {
-		live, err := client.Get(ctx, ref)
-		return live == nil || live.DeletionTimestamp == nil, err
-	}
-	if done, err := isOutOfTheWay(ctx); done || err != nil {
+	live, err := client.Get(ctx, ref)
+	if err != nil || !isTerminating(live) {
 		return err
 	}
 	name := ref.Resource.Resource + "/" + ref.Name
 	fmt.Fprintf(out, "Waiting for %s, which is being deleted\n", name)
-	err := wait.PollUntilContextTimeout(ctx, progressInterval, terminationTimeout, false, isOutOfTheWay)
-	if wait.Interrupted(err) {
+	hasMadeWay := func(ctx context.Context) (bool, error) {
+		// A request that fails is tried again.
+		live, err := client.Get(ctx, ref)
+		return err == nil && !isTerminating(live), nil
+	}
+	err = wait.PollUntilContextTimeout(ctx, progressInterval, terminationTimeout, false, hasMadeWay)
+	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("%s is still being deleted; kubectl describe shows what holds it", name)
 	}
 	return err
 }
+
+func isTerminating(live *kube.Object) bool { return live != nil && live.DeletionTimestamp != nil }

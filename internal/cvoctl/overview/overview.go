@@ -216,14 +216,10 @@ func messageIf(
 	return condition.Message
 }
 
-// handoverPatience is how long after its last renewal a Lease may be free without a notice. It is free for a moment in
-// every update, between the old operator and the new one.
-const handoverPatience = time.Minute
-
 func noticesOf(snapshot Snapshot, now time.Time) []string {
 	conditions := snapshot.ClusterVersion.Status.Conditions
 	var notices []string
-	if isAbandoned(snapshot.Lease, now) && now.Sub(snapshot.Lease.Spec.RenewTime.Time) > handoverPatience {
+	if isAbandoned(snapshot.Lease, now) && !isChangingHands(snapshot.Lease, now) {
 		since := snapshot.Lease.Spec.RenewTime.UTC().Format(time.RFC3339)
 		notices = append(notices, "No operator has been running since "+since+", so this may be out of date")
 	}
@@ -273,4 +269,12 @@ func isAbandoned(lease *coordinationv1.Lease, now time.Time) bool {
 	released := ptr.Deref(lease.Spec.HolderIdentity, "") == ""
 	expired := now.After(lease.Spec.RenewTime.Add(duration))
 	return released || expired
+}
+
+// handoverPatience is how long after its last renewal a Lease may be free before that counts as a fault.
+const handoverPatience = time.Minute
+
+// isChangingHands reports whether the Lease has been released just now, as it is whenever the operator's pod is replaced.
+func isChangingHands(lease *coordinationv1.Lease, now time.Time) bool {
+	return isAbandoned(lease, now) && now.Sub(lease.Spec.RenewTime.Time) <= handoverPatience
 }

@@ -83,7 +83,7 @@ func (s Snapshot) OpenRequest() *request.Request {
 }
 
 // HasInvalidRequest reports whether spec.desiredUpdate is invalid, as when it names a version that is not on offer.
-func (s Snapshot) HasInvalidRequest() bool { return s.requestContext().Refuses(s.ClusterVersion) }
+func (s Snapshot) HasInvalidRequest() bool { return s.requestContext().FindsInvalid(s.ClusterVersion) }
 
 // requestContext returns what the meaning of a request depends on.
 func (s Snapshot) requestContext() request.Cluster {

@@ -47,6 +47,8 @@ func judge(snapshot Snapshot, now time.Time) (Verdict, string) {
 		return settingsVerdict, settingsSummary
 	case stateOf(cv) != Completed, progressing.Status != configv1.ConditionFalse:
 		return Pending, progressing.Message
+	case isChangingHands(snapshot.Lease, now):
+		return Pending, "The operator has stopped, and the next one has not started yet"
 	case !snapshot.HasOperator(now):
 		return Failing, "No operator is running"
 	case accepted.Status != configv1.ConditionTrue:

@@ -28,6 +28,9 @@ func TestAClusterIsDoneOnlyIfNothingIsLeftToDo(t *testing.T) {
 			s.Settings.Status.Conditions = conditions
 		}
 	}
+	releasedAt := func(seconds int) func(*Snapshot) {
+		return func(s *Snapshot) { s.Lease.Spec.RenewTime = new(metav1.NewMicroTime(at(seconds))) }
+	}
 	ready := metav1.Condition{Type: v1alpha1.Ready, Status: metav1.ConditionTrue}
 	unready := metav1.Condition{Type: v1alpha1.Ready, Status: metav1.ConditionFalse}
 	stalled := func(reason v1alpha1.UpdatesReason) metav1.Condition {
@@ -51,6 +54,8 @@ func TestAClusterIsDoneOnlyIfNothingIsLeftToDo(t *testing.T) {
 		"no path leads to the target":     {change: withSettings(2, unready, stalled(v1alpha1.UpdatesNoPath)), want: Refused},
 		"the target has been rolled back": {change: withSettings(2, unready, stalled(v1alpha1.UpdatesRolledBack)), want: Failing},
 		"it is failing":                   {change: with(status.Failing, configv1.ConditionTrue), want: Failing},
+		"the operator has just stopped":   {change: releasedAt(10), want: Pending},
+		"it stopped long ago":             {change: releasedAt(-100), want: Failing},
 		"no operator runs":                {change: func(s *Snapshot) { s.Lease = nil }, want: Failing},
 	} {
 		snapshot := snapshotWithHistory(completedEntry("1.0.0", 0, 10))

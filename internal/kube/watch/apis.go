@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 )
 
 // AnyGroup is passed to the callback of [Watcher.WatchAPIs] when every API group may have changed.
@@ -43,6 +44,12 @@ func (w *Watcher) SchemaVersion(resource schema.GroupResource) string {
 		return ""
 	}
 	return fmt.Sprintf("%s/%d", crd.UID, crd.Generation)
+}
+
+// shouldBeServed reports whether a resource has a CRD, or is in a stable version of one of Kubernetes' own groups.
+func (w *Watcher) shouldBeServed(resource schema.GroupVersionResource) bool {
+	isStable := resource.Version == "v1" && kinds.HasGoTypes(resource.Group)
+	return isStable || w.HasCRD(resource.GroupResource())
 }
 
 // hasAPIService reports whether an APIService exists for a version of a group. Its name is "<version>.<group>".

@@ -25,7 +25,7 @@ var retryBackoff = wait.Backoff{
 	Steps:    math.MaxInt,
 }
 
-// minNotServedDelay is the least time between two lists of a resource whose CRD exists, and is not served yet.
+// minNotServedDelay is the least time between two lists of a resource that should be served, and is not.
 const minNotServedDelay = time.Second
 
 // Source is an in-memory copy of the objects in one scope, which a watch keeps up to date. It is safe for concurrent
@@ -112,8 +112,8 @@ func (s *Source) run(ctx context.Context) {
 			s.store.replace(nil, "")
 			// The watcher wakes the source when a CRD or an APIService for it appears or changes.
 			retry = nil
-			if s.watcher.HasCRD(s.scope.Resource.GroupResource()) {
-				// The server may lag behind the last change.
+			if s.watcher.shouldBeServed(s.scope.Resource) {
+				// The server may lag behind the last change, or a proxy may have answered in its place.
 				retry = time.After(max(delay, minNotServedDelay))
 			}
 		case err != nil && ctx.Err() == nil:

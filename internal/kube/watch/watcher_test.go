@@ -3,6 +3,7 @@ package watch_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -39,6 +40,31 @@ func TestARelistCatchesWhatASilentWatchMisses(t *testing.T) {
 	testbed.Eventually(t, func() error {
 		if obj, _ := source.Get(ref.NamespacedName); obj != nil {
 			return errors.New("the deleted object is still in the source")
+		}
+		return nil
+	})
+}
+
+func TestABuiltInResourceIsListedAgainAfterAProxyHasSaidNotFound(t *testing.T) {
+	bed := testbed.Start(t, sandbox.Options{})
+	bed.As("test").Create(payloadtest.ConfigMap("watched", ""))
+	proxy := bed.Proxy()
+	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) { http.NotFound(w, r) })
+	client, err := kube.NewClient(proxy.Config, "test")
+	testbed.Must(t, err)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	watcher := watch.NewWatcher(ctx, client)
+	defer watcher.Wait()
+	defer cancel()
+	ref := bed.Ref("v1 ConfigMap default/watched")
+	source := watcher.Watch(ctx, ref.Scope(), watch.NewSignal().Notify)
+	<-source.Tried()
+
+	proxy.Intercept(nil)
+	testbed.Eventually(t, func() error {
+		if obj, _ := source.Get(ref.NamespacedName); obj == nil {
+			return errors.New("the object is not in the source")
 		}
 		return nil
 	})

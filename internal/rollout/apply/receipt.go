@@ -6,9 +6,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 )
 
 // Receipt describes those parts of a live object that are held to its manifest. To compare two receipts is to compare
@@ -38,12 +40,34 @@ func (d *Desired) Receipt(live *kube.Object) (Receipt, error) {
 		return Receipt{}, err
 	}
 	// Kinds without a spec, such as PriorityClass, can have a generation that never moves.
-	if _, hasSpec := content["spec"]; hasSpec {
+	if _, hasSpec := content["spec"]; hasSpec && countsGenerations(d.kind) {
 		receipt.generation = live.Generation
 	}
 	delete(content, "metadata")
 	receipt.content, err = digestOf(d.policy.heldPart(nil, content, d.object.Object))
 	return receipt, err
+}
+
+// groupsWithGenerations are the built-in API groups whose objects get a new generation with each change of their spec.
+var groupsWithGenerations = []string{
+	"admissionregistration.k8s.io",
+	"apps",
+	"batch",
+	"flowcontrol.apiserver.k8s.io",
+	"policy",
+}
+
+// countsGenerations reports whether the API server is known to keep the generation of a kind up to date. A Service, for
+// one, keeps whichever its creator has sent.
+func countsGenerations(kind schema.GroupKind) bool {
+	switch {
+	case kind == kinds.APIService:
+		return false
+	case kind == kinds.NetworkPolicy, !isBuiltIn(kind):
+		return true
+	default:
+		return slices.Contains(groupsWithGenerations, kind.Group)
+	}
 }
 
 // receiptOfMetadata returns those parts of a receipt for which live need not be whole.

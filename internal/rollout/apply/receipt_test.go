@@ -90,16 +90,21 @@ func afterWrite(stored, from, to string) string {
 	return strings.Replace(changed, `resourceVersion: "10"`, `resourceVersion: "11"`, 1)
 }
 
-func TestWithoutASpecOnlyTheResourceVersionProvesThatNothingChanged(t *testing.T) {
-	const manifest = "apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nvalue: 1\n"
-	atVersion := func(version string) *kube.Object {
-		return liveFrom(t, manifest+"metadata: {generation: 1, resourceVersion: '"+version+"'}")
-	}
-	receipt := receiptOf(t, desiredFrom(t, manifest), atVersion("10"))
-	if !receipt.Covers(atVersion("10")) {
-		t.Error("the receipt does not cover the state that it describes")
-	}
-	if receipt.Covers(atVersion("11")) || receipt.Covers(nil) {
-		t.Error("the receipt covers a later state, or an absent object")
+func TestWhereTheGenerationMayNeverMoveOnlyTheResourceVersionProvesThatNothingChanged(t *testing.T) {
+	for _, manifest := range []string{
+		"apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nvalue: 1\n",
+		"apiVersion: v1\nkind: Service\nspec: {selector: {app: a}}\n",
+		"apiVersion: apiregistration.k8s.io/v1\nkind: APIService\nspec: {group: example.com}\n",
+	} {
+		atVersion := func(version string) *kube.Object {
+			return liveFrom(t, manifest+"metadata: {generation: 1, resourceVersion: '"+version+"'}")
+		}
+		receipt := receiptOf(t, desiredFrom(t, manifest), atVersion("10"))
+		if !receipt.Covers(atVersion("10")) {
+			t.Errorf("the receipt does not cover the state that it describes:\n%s", manifest)
+		}
+		if receipt.Covers(atVersion("11")) || receipt.Covers(nil) {
+			t.Errorf("the receipt covers a later state, or an absent object:\n%s", manifest)
+		}
 	}
 }

@@ -70,11 +70,15 @@ func Ref(namespace, name string) kube.Ref {
 	return kube.NewRef(kinds.Secrets, namespace, name+"-receipts")
 }
 
-// Load returns the receipts, or none if they are absent or garbled.
-func (s *Store) Load(ctx context.Context) (map[Key]Entry, error) {
+// Open returns the receipts, or none if they are absent or garbled. It creates an absent Secret, so that an admin has
+// one to delete however far the operator gets.
+func (s *Store) Open(ctx context.Context) (map[Key]Entry, error) {
 	secret, err := kube.Fetch[corev1.Secret](ctx, s.Client, s.Ref)
-	if err != nil || secret == nil {
+	if err != nil {
 		return nil, err
+	}
+	if secret == nil {
+		return nil, s.Save(ctx, nil)
 	}
 	s.hasExisted.Store(true)
 	return decode(secret.Data[dataKey], s.Kubernetes), nil

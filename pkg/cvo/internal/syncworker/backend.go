@@ -89,7 +89,7 @@ type inventory interface {
 
 // receiptStore keeps receipts from one process to the next. [receipts.Store] documents the methods.
 type receiptStore interface {
-	Load(context.Context) (map[receipts.Key]receipts.Entry, error)
+	Open(context.Context) (map[receipts.Key]receipts.Entry, error)
 	Save(context.Context, map[receipts.Key]receipts.Entry) error
 }
 

@@ -96,7 +96,7 @@ type memoryReceipts struct {
 	err error
 }
 
-func (r *memoryReceipts) Load(context.Context) (map[receipts.Key]receipts.Entry, error) {
+func (r *memoryReceipts) Open(context.Context) (map[receipts.Key]receipts.Entry, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.err != nil {

@@ -57,5 +57,5 @@ func (o *objectSync) precreate(ctx context.Context, operator precreatedOperator)
 	if err != nil || result.Action != change.Created || len(result.Warnings) > 0 {
 		return err
 	}
-	return o.storeReceiptAhead(target, result.Object)
+	return o.storePrecreatedReceipt(target, result.Object)
 }

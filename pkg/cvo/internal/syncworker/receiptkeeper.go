@@ -25,8 +25,9 @@ type receiptKeeper struct {
 	entries map[receipts.Key]receipts.Entry
 	// isUnsaved is true while entries differs from what is stored.
 	isUnsaved bool
-	// savesWrites is true if saving would spare the next process a write. Otherwise it would only spare it reads.
-	savesWrites bool
+	// hasOwnUnsaved is true if an object that this process has applied has an unsaved receipt. Saving then spares the next process
+	// a write, and otherwise only reads.
+	hasOwnUnsaved bool
 }
 
 // load reads the store, unless an earlier worker has.
@@ -36,12 +37,12 @@ func (k *receiptKeeper) load(ctx context.Context) {
 	if k.entries != nil {
 		return
 	}
-	stored, err := k.store.Load(ctx)
+	stored, err := k.store.Open(ctx)
 	if ctx.Err() != nil {
 		return
 	}
 	if err != nil {
-		klog.FromContext(ctx).Error(err, "Could not read the receipts; applying every object")
+		klog.FromContext(ctx).Error(err, "Could not open the receipts; applying every object")
 	}
 	k.entries = make(map[receipts.Key]receipts.Entry, len(stored))
 	maps.Copy(k.entries, stored)
@@ -64,7 +65,7 @@ func (k *receiptKeeper) put(id payload.ID, entry receipts.Entry, isOwn bool) {
 	}
 	k.entries[key] = entry
 	k.isUnsaved = true
-	k.savesWrites = k.savesWrites || isOwn
+	k.hasOwnUnsaved = k.hasOwnUnsaved || isOwn
 }
 
 // forget removes the receipt of an object, if it has one.
@@ -81,17 +82,17 @@ func (k *receiptKeeper) forget(id payload.ID) {
 // saveIfWorthwhile is [receiptKeeper.save], but only if the next process would otherwise repeat a write.
 func (k *receiptKeeper) saveIfWorthwhile(ctx context.Context, manifests []*payload.Manifest) {
 	k.mu.Lock()
-	isDue := k.savesWrites
+	isWorthwhile := k.hasOwnUnsaved
 	k.mu.Unlock()
-	if isDue {
+	if isWorthwhile {
 		k.save(ctx, manifests)
 	}
 }
 
-// save stores the receipts of some manifests' objects in place of all others, if any has changed.
+// save writes the store if any receipt has changed. It keeps only the receipts of the given manifests.
 func (k *receiptKeeper) save(ctx context.Context, manifests []*payload.Manifest) {
-	entries, isDue := k.takeUnsaved(manifests)
-	if !isDue {
+	entries, hasChanged := k.takeUnsaved(manifests)
+	if !hasChanged {
 		return
 	}
 	err := k.store.Save(ctx, entries)
@@ -104,18 +105,20 @@ func (k *receiptKeeper) save(ctx context.Context, manifests []*payload.Manifest)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.isUnsaved = true
-	k.savesWrites = true
+	k.hasOwnUnsaved = true
 }
 
 // takeUnsaved returns what there is to save, which from then on counts as saved.
-func (k *receiptKeeper) takeUnsaved(manifests []*payload.Manifest) (_ map[receipts.Key]receipts.Entry, isDue bool) {
+func (k *receiptKeeper) takeUnsaved(
+	manifests []*payload.Manifest,
+) (_ map[receipts.Key]receipts.Entry, hasChanged bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if !k.isUnsaved {
 		return nil, false
 	}
 	k.isUnsaved = false
-	k.savesWrites = false
+	k.hasOwnUnsaved = false
 	entries := make(map[receipts.Key]receipts.Entry, len(manifests))
 	for _, manifest := range manifests {
 		key := receipts.KeyOf(manifest.ID)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/rollout/change"
 	"cvo.dev/cluster-version-operator/internal/rollout/health"
 	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
@@ -16,6 +17,12 @@ func canUseReceipt(manifest *payload.Manifest) bool {
 	return !manifest.CreateOnly() && !change.HasGeneratedKeys(manifest)
 }
 
+// isSameSchema reports whether a kind is known to have the fields that it had when a receipt was made. The versions are
+// those of its CRD. A built-in kind changes only with Kubernetes, but nothing says when an aggregated API does.
+func isSameSchema(group, then, now string) bool {
+	return then == now && (now != "" || kinds.IsBuiltIn(group))
+}
+
 // resumeFromReceipt takes over the receipt that an earlier process has left, if that is for this very manifest and
 // object. The object then counts as applied, and whatever has happened to it since is found as any drift is.
 func (o *objectSync) resumeFromReceipt(ctx context.Context) error {
@@ -23,7 +30,7 @@ func (o *objectSync) resumeFromReceipt(ctx context.Context) error {
 	if !found || !canUseReceipt(o.step.Manifest) {
 		return nil
 	}
-	if entry.DroppedFields && entry.Schema != o.schemaVersion() {
+	if entry.DroppedFields && !isSameSchema(o.step.ID.Group, entry.Schema, o.schemaVersion()) {
 		return nil
 	}
 	// An install does not usually wait for the listing, but this object is most likely there.
@@ -82,8 +89,8 @@ func (o *objectSync) storeReceipt() error {
 	return nil
 }
 
-// storeReceiptAhead spares the step of an object that has been created ahead of it from applying that again.
-func (o *objectSync) storeReceiptAhead(target *change.Target, created *kube.Object) error {
+// storePrecreatedReceipt stores the receipt of an object that was created early, so that its own step need not apply it.
+func (o *objectSync) storePrecreatedReceipt(target *change.Target, created *kube.Object) error {
 	desired, err := target.Desired()
 	if err != nil {
 		return err

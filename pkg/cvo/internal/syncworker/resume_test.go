@@ -117,3 +117,20 @@ func TestAClusterOperatorThatIsCreatedEarlyIsNotWrittenAgain(t *testing.T) {
 		expectEqual(t, "the writes", h.names("write"), "config")
 	})
 }
+
+func TestASchemaIsTheSameOnlyIfThatCanBeKnown(t *testing.T) {
+	tests := []struct {
+		name, group, then, now string
+		want                   bool
+	}{
+		{name: "the same CRD", group: "example.com", then: "a/1", now: "a/1", want: true},
+		{name: "a changed CRD", group: "example.com", then: "a/1", now: "a/2"},
+		{name: "a built-in kind", group: "batch", want: true},
+		{name: "an aggregated API", group: "example.com"},
+	}
+	for _, tt := range tests {
+		if got := isSameSchema(tt.group, tt.then, tt.now); got != tt.want {
+			t.Errorf("%s: got %t, want %t", tt.name, got, tt.want)
+		}
+	}
+}
