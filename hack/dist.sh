@@ -36,7 +36,9 @@ for platform in "$@"; do
 			build linux $node "$dir/linux_$node/" ./cmd/addon-operator
 		done
 	fi
-	cp -R LICENSE NOTICE README.md docs "$dir"
+	cp -R LICENSE NOTICE README.md docs examples "$dir"
+	mkdir "$dir/install"
+	cp -R install/dashboard "$dir/install"
 	"$work/licenses" "$dir" "$platform" linux/amd64 linux/arm64
 
 	tar -C "$work" -czf "$out/$name.tar.gz" "$name"

@@ -59,6 +59,13 @@ func TestBadArgumentsAreRefusedBeforeAnyWork(t *testing.T) {
 		{args: "rehearse --from . --rollback", wantErr: "--rollback needs --to"},
 		{args: "install", wantErr: "--release is required"},
 		{args: "install --release .", wantErr: "is a directory, and a cluster pulls images"},
+		{args: "rehearse --from . --report absent/a.html", wantErr: "--report: stat absent"},
+		{args: "release sign . --key hashivault://a", wantErr: "cosign sign --key signs with a key in a KMS"},
+		{args: "release verify a.invalid/a:1 --public-key hashivault://a", wantErr: "cosign public-key"},
+		{
+			args:    "release verify a.invalid/a:1 --certificate-identity-regexp ( --certificate-oidc-issuer a --trusted-root a",
+			wantErr: "--certificate-identity-regexp: error parsing",
+		},
 		{args: "rehearse", wantErr: "--from is required"},
 		{args: "rehearse --from . --delay=-1s", wantErr: "--delay must not be negative"},
 		{args: "rehearse --from . --timeout 0s", wantErr: "--timeout must be positive"},
@@ -219,5 +226,18 @@ func TestABuildFindsALinuxOperatorOrSaysHowToMakeOne(t *testing.T) {
 				t.Errorf("found %s, want %s", got, test.want)
 			}
 		})
+	}
+}
+
+func TestOnlyAnotherOfTheProjectsCommandsIsAMixUp(t *testing.T) {
+	for mainPackage, want := range map[string]bool{
+		commandsPrefix + "addon-operator": false,
+		commandsPrefix + "cvoctl":         true,
+		"example.com/fork/cmd/operator":   false,
+		"":                                false,
+	} {
+		if _, got := otherCommand(mainPackage, "addon-operator"); got != want {
+			t.Errorf("%q: got %t, want %t", mainPackage, got, want)
+		}
 	}
 }

@@ -68,6 +68,9 @@ func (f *imageFlags) readOperators(name string) ([]builder.Binary, error) {
 		if err != nil {
 			return nil, err
 		}
+		if other, isMixUp := otherCommand(operator.MainPackage, name); isMixUp {
+			return nil, fmt.Errorf("%s is the program %s, and this image needs %s", file, other, name)
+		}
 		isSame := func(other builder.Binary) bool { return other.Architecture == operator.Architecture }
 		if i := slices.IndexFunc(operators, isSame); i >= 0 {
 			return nil, fmt.Errorf("%s and %s are both for %s", files[i], file, operator.Architecture)

@@ -60,6 +60,12 @@ func (f *sourceFlags) source(version string) (builder.Source, error) {
 	if err != nil {
 		return builder.Source{}, err
 	}
+	if err := builder.CheckVersion(f.options.Version); f.options.Version != "" && err != nil {
+		return builder.Source{}, fmt.Errorf("--version: %w", err)
+	}
+	if _, err := chart.ParseKubeVersion(f.options.KubeVersion); err != nil {
+		return builder.Source{}, fmt.Errorf("--kube-version: %w", err)
+	}
 	options := f.options
 	options.Connection, err = f.registry.chartConnection()
 	options.Version = version

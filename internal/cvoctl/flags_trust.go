@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -61,6 +63,9 @@ func (f *trustFlags) refuseEmpty(cmd *cobra.Command) error {
 func (f *trustFlags) spec() (signature.Spec, error) {
 	spec := signature.Spec{Identity: f.identity}
 	hasSubject := f.identity.Subject != "" || f.identity.SubjectRegexp != ""
+	if _, err := regexp.Compile(f.identity.SubjectRegexp); err != nil {
+		return spec, fmt.Errorf("--certificate-identity-regexp: %w", err)
+	}
 	var err error
 	switch {
 	case hasSubject != (f.identity.Issuer != ""):
@@ -89,6 +94,9 @@ func (f *trustFlags) spec() (signature.Spec, error) {
 
 // readPublicKey refuses a file that also holds a private key, because the whole file is published in a release.
 func readPublicKey(file string) (string, error) {
+	if isKMSReference(file) {
+		return "", errors.New("it must be a file; cosign public-key --key writes one for a key in a KMS")
+	}
 	key, err := readTextFile(file)
 	if err != nil {
 		return "", err
@@ -98,6 +106,9 @@ func readPublicKey(file string) (string, error) {
 	}
 	return string(key), nil
 }
+
+// isKMSReference reports whether a key is named as cosign names one that is not in a file, such as awskms:///alias/a.
+func isKMSReference(key string) bool { return strings.Contains(key, "://") }
 
 var errNoPublicKey = errors.New(
 	"it must hold only an armored public key, such as cosign.pub or what gpg --armor --export writes",

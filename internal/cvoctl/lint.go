@@ -11,6 +11,7 @@ import (
 
 	"cvo.dev/cluster-version-operator/internal/cvoctl/cli"
 	"cvo.dev/cluster-version-operator/internal/cvoctl/screen"
+	"cvo.dev/cluster-version-operator/internal/release/chart"
 	"cvo.dev/cluster-version-operator/internal/rollout/lint"
 	"cvo.dev/cluster-version-operator/pkg/api/v1alpha1"
 	"cvo.dev/cluster-version-operator/pkg/payload"
@@ -71,7 +72,7 @@ func (o *lintOptions) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	findings, err := o.check(cmd, args[0])
-	if failure, ok := errors.AsType[buildError](err); ok {
+	if failure, ok := errors.AsType[buildError](err); ok && !errors.Is(err, chart.ErrFetch) {
 		findings = lint.BuildFailures(failure.error)
 	} else if err != nil {
 		return err

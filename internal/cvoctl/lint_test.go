@@ -1,6 +1,9 @@
 package cvoctl
 
 import (
+	"cmp"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,19 +11,57 @@ import (
 	"testing/fstest"
 )
 
+const componentHeader = "apiVersion: cvo.dev/v1alpha1\nkind: Component\n"
+
+func writeSource(t *testing.T, texts map[string]string) string {
+	t.Helper()
+	files := fstest.MapFS{}
+	for name, text := range texts {
+		files[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, files); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+func TestLintBlamesASourceOnlyForItsOwnFaults(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer server.Close()
+	remote := "helm: {chart: web, version: 1.0.0, repository: '" + server.URL + "'}\n"
+	tests := []struct {
+		name, config, flags string
+		// wantFinding is in the report. Otherwise there is none, and wantErr says why.
+		wantFinding, wantErr string
+	}{
+		{name: "a chart is not there", config: "helm: {chart: ./absent}\n", wantFinding: "web/component.yaml:1: error"},
+		{name: "a chart cannot be fetched", config: remote, wantErr: "fetching the chart"},
+		{name: "a bad version", flags: "--version abc", wantErr: "--version: "},
+		{name: "a bad version of Kubernetes", flags: "--kube-version abc", wantErr: "--kube-version: "},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			source := writeSource(t, map[string]string{"web/component.yaml": componentHeader + tt.config})
+			output, err := runCommand(t, append([]string{"lint", source}, strings.Fields(tt.flags)...)...)
+			expectError(t, err, cmp.Or(tt.wantErr, exitLintErrors.Error()))
+			if !strings.Contains(output, tt.wantFinding) {
+				t.Errorf("want %q in:\n%s", tt.wantFinding, output)
+			}
+		})
+	}
+}
+
 func TestLintSaysWhereAnImageIsNamedByTag(t *testing.T) {
 	digest := "@sha256:" + strings.Repeat("1", 64)
 	pod := "apiVersion: v1\nkind: Pod\nmetadata: {name: web, namespace: default}\n" +
 		"spec: {containers: [{name: a, image: example.com/web:1}, {name: b, image: example.com/pinned" + digest + "}]}\n"
-	const component = "apiVersion: cvo.dev/v1alpha1\nkind: Component\nimages: [example.com/helper:1]\n"
-	source := t.TempDir()
-	err := os.CopyFS(source, fstest.MapFS{
-		"web/component.yaml": {Data: []byte(component)},
-		"web/pod.yaml":       {Data: []byte(pod)},
+	source := writeSource(t, map[string]string{
+		"web/component.yaml": componentHeader + "images: [example.com/helper:1]\n",
+		"web/pod.yaml":       pod,
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
 
 	output, err := runCommand(t, "lint", source)
 	if err != nil {

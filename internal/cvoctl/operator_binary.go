@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"cvo.dev/cluster-version-operator/internal/release/builder"
 )
@@ -60,4 +61,14 @@ func crossBuiltOperator(dir, name, architecture string) string {
 func isStaticLinuxProgram(file string) bool {
 	_, err := builder.ReadBinary(file)
 	return err == nil
+}
+
+// commandsPrefix starts the import path of each of this project's commands.
+const commandsPrefix = "cvo.dev/cluster-version-operator/cmd/"
+
+// otherCommand returns the command of this project that a main package is, unless that is the wanted one. A program from
+// elsewhere may be an operator of the user's own making.
+func otherCommand(mainPackage, wanted string) (name string, found bool) {
+	name, isOurs := strings.CutPrefix(mainPackage, commandsPrefix)
+	return name, isOurs && name != wanted
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -92,6 +93,9 @@ func (o *rehearseOptions) validate() error {
 	}
 	if o.rehearsal.Delay < 0 || o.rehearsal.Timeout <= 0 {
 		return errors.New("--delay must not be negative, and --timeout must be positive")
+	}
+	if _, err := os.Stat(filepath.Dir(o.rehearsal.ReportFile)); err != nil {
+		return fmt.Errorf("--report: %w", err)
 	}
 	return nil
 }

@@ -153,6 +153,9 @@ func (o *signOptions) load(cmd *cobra.Command, arg string) (_ *payload.Release, 
 
 // readKey reads the private key, and unlocks it with the passphrase if there is one.
 func (o *signOptions) readKey() (signer.Signer, error) {
+	if isKMSReference(o.keyFile) {
+		return nil, errors.New("--key must be a file; cosign sign --key signs with a key in a KMS")
+	}
 	content, err := os.ReadFile(o.keyFile)
 	if err != nil {
 		return nil, err

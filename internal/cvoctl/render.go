@@ -85,6 +85,9 @@ func (o *renderOptions) run(cmd *cobra.Command, args []string) error {
 		}
 		objects = append(objects, object)
 	}
+	if len(objects) == 0 {
+		printWarnings(cmd, "there is no object to print with this profile, feature set and these values")
+	}
 	return printObjects(cmd.OutOrStdout(), objects, o.output.isJSON())
 }
 

@@ -106,6 +106,7 @@ func (m *phaseMonitor) observe(snapshot overview.Snapshot) (bool, error) {
 	state := phaseState{
 		completed:        current.State == overview.Completed,
 		timelineComplete: timelineShowsCompleted(snapshot, m.image),
+		isPending:        current.Verdict == overview.Pending,
 		failure:          failure,
 		message:          current.Message,
 		elapsed:          time.Since(m.startedAt),
@@ -171,6 +172,8 @@ type phaseState struct {
 	completed bool
 	// timelineComplete is true if the timeline says so too.
 	timelineComplete bool
+	// isPending is true while the verdict is not in, as for the moment until the status of the settings has followed.
+	isPending bool
 	// failure says what is wrong. It is empty if nothing is.
 	failure string
 	// message is the message of the Progressing condition.
@@ -183,10 +186,11 @@ type phaseState struct {
 
 // isDone returns true if the phase has completed, an error if it has failed, and neither while it goes on.
 func (s phaseState) isDone(opts Options) (bool, error) {
-	// A report is made from the timeline, so it is worth waiting a while for that.
-	awaitsTimeline := opts.ReportFile != "" && !s.timelineComplete && s.unchangedFor <= quietPeriod
+	// The result has the verdict, and a report is made from the timeline, so it is worth waiting a while for those.
+	lagsBehind := s.isPending || (opts.ReportFile != "" && !s.timelineComplete)
+	keepsWaiting := lagsBehind && s.unchangedFor <= quietPeriod
 	switch {
-	case s.completed && !awaitsTimeline:
+	case s.completed && !keepsWaiting:
 		return true, nil
 	case s.failure != "" && s.unchangedFor > opts.Delay+quietPeriod:
 		return false, errors.New(s.failure)

@@ -34,6 +34,7 @@ func TestAPhaseEndsWhenItCompletesStaysFailedOrTimesOut(t *testing.T) {
 		{name: "under way", state: phaseState{unchangedFor: timeout, elapsed: timeout}},
 		{name: "completed", state: phaseState{completed: true}, wantDone: true},
 		{name: "completed late", state: phaseState{completed: true, elapsed: 2 * timeout}, wantDone: true},
+		{name: "the result waits for the verdict", state: phaseState{completed: true, isPending: true}},
 		{name: "a report waits for the timeline", state: phaseState{completed: true}, reportFile: "a.html"},
 		{
 			name:       "a report has its timeline",

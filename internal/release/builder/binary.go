@@ -2,6 +2,7 @@ package builder
 
 import (
 	"bytes"
+	"debug/buildinfo"
 	"debug/elf"
 	"fmt"
 	"os"
@@ -21,6 +22,8 @@ var architectures = map[elf.Machine]string{
 type Binary struct {
 	// Architecture is the GOARCH that the executable was compiled for.
 	Architecture string
+	// MainPackage is the import path of a Go program's package main, and is empty for any other program.
+	MainPackage string
 
 	content []byte
 }
@@ -38,7 +41,11 @@ func ReadBinary(file string) (Binary, error) {
 			"build it with CGO_ENABLED=0 GOOS=linux"
 		return Binary{}, fmt.Errorf(format, file)
 	}
-	return Binary{Architecture: architectures[executable.Machine], content: content}, nil
+	binary := Binary{Architecture: architectures[executable.Machine], content: content}
+	if build, err := buildinfo.Read(bytes.NewReader(content)); err == nil {
+		binary.MainPackage = build.Path
+	}
+	return binary, nil
 }
 
 // isDynamicallyLinked reports whether an executable names an interpreter, which is the loader of shared libraries.

@@ -89,13 +89,9 @@ func (s Source) Render(ctx context.Context) (*Payload, error) {
 // checkVersions refuses what is no semantic version, and warns of a previous version that is higher.
 func checkVersions(current string, previous []string) ([]source.Note, error) {
 	for _, each := range slices.Concat([]string{current}, previous) {
-		if _, err := semver.Parse(each); err == nil {
-			continue
+		if err := CheckVersion(each); err != nil {
+			return nil, err
 		}
-		if meant, err := semver.ParseTolerant(each); err == nil {
-			return nil, fmt.Errorf("%q is not a semantic version; write it as %s", each, meant)
-		}
-		return nil, fmt.Errorf("%q is not a semantic version, such as 1.2.3", each)
 	}
 	var notes []source.Note
 	for _, each := range previous {
@@ -106,6 +102,17 @@ func checkVersions(current string, previous []string) ([]source.Note, error) {
 		}
 	}
 	return notes, nil
+}
+
+// CheckVersion returns an error unless a release may have the version.
+func CheckVersion(text string) error {
+	if _, err := semver.Parse(text); err == nil {
+		return nil
+	}
+	if meant, err := semver.ParseTolerant(text); err == nil {
+		return fmt.Errorf("%q is not a semantic version; write it as %s", text, meant)
+	}
+	return fmt.Errorf("%q is not a semantic version, such as 1.2.3", text)
 }
 
 // Write writes the payload into the directory out, which must be empty, and checks that an operator could load it.

@@ -35,10 +35,19 @@ var stableAPIs = sync.OnceValue(func() []string {
 	return names
 })
 
-func capabilitiesOf(opts Options) (*common.Capabilities, error) {
-	version, err := common.ParseKubeVersion(cmp.Or(opts.KubeVersion, DefaultKubeVersion))
+// ParseKubeVersion reads a version of Kubernetes. The empty text is [DefaultKubeVersion].
+func ParseKubeVersion(text string) (*common.KubeVersion, error) {
+	version, err := common.ParseKubeVersion(cmp.Or(text, DefaultKubeVersion))
 	if err != nil {
-		return nil, fmt.Errorf("%q is not a version of Kubernetes, such as %s", opts.KubeVersion, DefaultKubeVersion)
+		return nil, fmt.Errorf("%q is not a version of Kubernetes, such as %s", text, DefaultKubeVersion)
+	}
+	return version, nil
+}
+
+func capabilitiesOf(opts Options) (*common.Capabilities, error) {
+	version, err := ParseKubeVersion(opts.KubeVersion)
+	if err != nil {
+		return nil, err
 	}
 	capabilities := common.DefaultCapabilities.Copy()
 	capabilities.KubeVersion = *version

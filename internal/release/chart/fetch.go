@@ -3,6 +3,7 @@ package chart
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -20,6 +21,10 @@ const (
 	// fetchTimeout bounds the download of one chart, with its index.
 	fetchTimeout = 5 * time.Minute
 )
+
+// ErrFetch marks a chart that could not be downloaded, which may be no fault of the source that names it. Its text starts
+// the error's sentence.
+var ErrFetch = errors.New("fetching the chart")
 
 // Connection says how the servers of charts are reached. The zero value trusts the system's roots.
 type Connection struct {
@@ -60,7 +65,7 @@ func (f *Fetcher) Fetch(ctx context.Context, remote Remote) (Chart, error) {
 		var err error
 		archive, err = f.connection.download(ctx, remote)
 		if err != nil {
-			return Chart{}, fmt.Errorf("fetching the chart %s: %w", remote, err)
+			return Chart{}, fmt.Errorf("%w %s: %w", ErrFetch, remote, err)
 		}
 	}
 	digest := digestOf(archive)

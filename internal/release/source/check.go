@@ -2,7 +2,6 @@ package source
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -18,11 +17,11 @@ func (c *component) check() error {
 	for _, m := range c.objects {
 		if m.ID.GroupKind() == kinds.ClusterVersion {
 			const problem = "a ClusterVersion is never part of a release; cvoctl install creates it"
-			errs = append(errs, fmt.Errorf("%s: %s", m.File, problem))
+			errs = append(errs, &payload.FileError{File: m.File, Err: errors.New(problem)})
 		}
 		if m.ID.GroupKind() == v1alpha1.SettingsKind.GroupKind() {
 			const problem = "a ClusterVersionSettings is never part of a release; each cluster has its own"
-			errs = append(errs, fmt.Errorf("%s: %s", m.File, problem))
+			errs = append(errs, &payload.FileError{File: m.File, Err: errors.New(problem)})
 		}
 		if c.opts.CheckManifest != nil {
 			if err := c.opts.CheckManifest(m); err != nil {

@@ -74,7 +74,7 @@ func (c *component) readConfig() error {
 			return err
 		}
 		if c.config, err = parseConfig(text); err != nil {
-			return &payload.FileError{File: c.configFile, Err: err}
+			return c.configFault(err)
 		}
 	}
 
@@ -83,15 +83,15 @@ func (c *component) readConfig() error {
 	case filepath.Base(renderer) == chartFile:
 		c.config.Helm = cmp.Or(c.config.Helm, &helmConfig{})
 		if filepath.Clean(c.config.Helm.Chart) != "." {
-			return fmt.Errorf("%s: the folder is a chart itself, so helm.chart cannot name another", c.configFile)
+			return c.configFault(errors.New("the folder is a chart itself, so helm.chart cannot name another"))
 		}
 		c.isChartItself = true
 	case renderer != "" && c.config.Helm != nil:
-		return fmt.Errorf("%s: a component has a chart or a kustomization, and this one has both", c.configFile)
+		return c.configFault(errors.New("a component has a chart or a kustomization, and this one has both"))
 	case renderer != "":
 		c.kustomization = renderer
 	case c.config.Helm != nil && c.config.Helm.Chart == "":
-		return fmt.Errorf("%s: helm.chart must name the chart", c.configFile)
+		return c.configFault(errors.New("helm.chart must name the chart"))
 	}
 	return nil
 }
@@ -214,4 +214,9 @@ func withoutGoTypes(err error) error {
 		lines[i] = wrongTypeText.ReplaceAllString(line, "this must be "+wanted)
 	}
 	return errors.New(strings.Join(lines, "; "))
+}
+
+// configFault returns err as a fault in component.yaml, or in the component's folder if that has none.
+func (c *component) configFault(err error) error {
+	return &payload.FileError{File: cmp.Or(c.configFile, c.dir), Err: err}
 }

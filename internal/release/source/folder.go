@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"cvo.dev/cluster-version-operator/internal/release/values"
+	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
 const (
@@ -71,7 +72,10 @@ func componentAt(opts Options, name string) (*component, error) {
 		const format = "%s: a source has only the schema of its values, as %s; keep a cluster's values outside it"
 		return nil, fmt.Errorf(format, path, values.SchemaFile)
 	case isManifest(name):
-		return nil, fmt.Errorf("%s: a manifest must be in a component's folder, such as 50-app/", path)
+		return nil, &payload.FileError{
+			File: path,
+			Err:  errors.New("a manifest must be in a component's folder, such as 50-app/"),
+		}
 	default:
 		return nil, nil
 	}

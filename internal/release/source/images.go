@@ -17,7 +17,7 @@ func (c *component) checkImages() error {
 	unchanged := map[string]string{}
 	for _, image := range c.config.Images {
 		if _, err := imageref.Parse(image); err != nil {
-			return fmt.Errorf("%s: images: %w", c.configFile, err)
+			return c.configFault(fmt.Errorf("images: %w", err))
 		}
 		unchanged[image] = image
 	}

@@ -78,7 +78,7 @@ func Read(ctx context.Context, opts Options) (*Release, error) {
 	}
 	pinned, err := chart.ReadLock(opts.Dir)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", filepath.Join(opts.Dir, chart.LockFile), err)
+		return nil, &payload.FileError{File: filepath.Join(opts.Dir, chart.LockFile), Err: err}
 	}
 	fetcher := chart.NewFetcher(pinned, opts.Connection)
 	charts := localCharts(components)

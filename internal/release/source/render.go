@@ -81,7 +81,7 @@ func (c *component) loadChart(ctx context.Context, fetcher *chart.Fetcher) error
 		err = c.findChart()
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", cmp.Or(c.configFile, c.dir), err)
+		return c.configFault(err)
 	}
 	return nil
 }
@@ -122,15 +122,15 @@ func (c *component) readValues() (chart.Values, error) {
 		file := c.pathOf(name)
 		text, err := c.readFilled(file)
 		if err != nil {
-			return nil, fmt.Errorf("%s: helm.valuesFiles: %w", c.configFile, err)
+			return nil, c.configFault(fmt.Errorf("helm.valuesFiles: %w", err))
 		}
 		if merged, err = chart.MergeValues(merged, text); err != nil {
-			return nil, fmt.Errorf("%s: %w", file, err)
+			return nil, &payload.FileError{File: file, Err: err}
 		}
 	}
 	merged, err := chart.MergeValues(merged, c.config.Helm.values)
 	if err != nil {
-		return nil, fmt.Errorf("%s: helm.values: %w", c.configFile, err)
+		return nil, c.configFault(fmt.Errorf("helm.values: %w", err))
 	}
 	return merged, nil
 }
