@@ -66,6 +66,8 @@ func TestBadArgumentsAreRefusedBeforeAnyWork(t *testing.T) {
 			args:    "release verify a.invalid/a:1 --certificate-identity-regexp ( --certificate-oidc-issuer a --trusted-root a",
 			wantErr: "--certificate-identity-regexp: error parsing",
 		},
+		{args: "update --clear --dry-run", wantErr: "--dry-run does not go with --clear"},
+		{args: "install --release a.invalid/a:1 --api-server-url nonsense", wantErr: "--api-server-url takes a URL"},
 		{args: "rehearse", wantErr: "--from is required"},
 		{args: "rehearse --from . --delay=-1s", wantErr: "--delay must not be negative"},
 		{args: "rehearse --from . --timeout 0s", wantErr: "--timeout must be positive"},

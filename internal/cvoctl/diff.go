@@ -1,16 +1,24 @@
 package cvoctl
 
 import (
+	"context"
+	"slices"
 	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
 	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
 
+	"cvo.dev/cluster-version-operator/install"
 	"cvo.dev/cluster-version-operator/internal/clusterversion/settings"
 	"cvo.dev/cluster-version-operator/internal/cvoctl/cli"
 	"cvo.dev/cluster-version-operator/internal/cvoctl/preview"
 	"cvo.dev/cluster-version-operator/internal/cvoctl/screen"
+	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/kube/kinds"
+	"cvo.dev/cluster-version-operator/internal/release/builder"
 	"cvo.dev/cluster-version-operator/internal/release/releaseimage"
+	"cvo.dev/cluster-version-operator/internal/rollout/prune"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
@@ -106,6 +114,7 @@ func (o *diffOptions) preview(cmd *cobra.Command, arg string) (preview.Result, e
 	current := cluster.ClusterVersion.Status.Desired
 	o.source.registry.useMirrorOf(cluster.Requested.Spec)
 	o.source.options.Images = o.image.components
+	o.source.architectures = runningArchitectures(ctx, client, o.cluster.namespace)
 	opened, err := o.source.open(cmd, arg, current.Version)
 	if err != nil {
 		return preview.Result{}, err
@@ -134,6 +143,16 @@ func (o *diffOptions) preview(cmd *cobra.Command, arg string) (preview.Result, e
 	if err != nil {
 		return preview.Result{}, err
 	}
+	if opened.built != nil && !opened.built.TrustsAnybody() {
+		// The flags of a build will bring the keys, so they are no leftover.
+		result.Leftovers = slices.DeleteFunc(result.Leftovers, func(leftover prune.Leftover) bool {
+			return leftover.ID() == payload.ID{
+				Kind:      kinds.ConfigMap.Kind,
+				Namespace: install.Namespace,
+				Name:      install.VerificationName,
+			}
+		})
+	}
 	if release.Image == releaseimage.Unpublished {
 		const note = "This release is not published, so " + releaseimage.Unpublished +
 			" stands in for its image. --image names another."
@@ -141,6 +160,17 @@ func (o *diffOptions) preview(cmd *cobra.Command, arg string) (preview.Result, e
 	}
 	result.Notes = append(result.Notes, helmNotes(ctx, client, release)...)
 	return result, nil
+}
+
+// runningArchitectures returns those that the cluster's operator has been built for, as far as that can be read. A
+// source folder is built for the same, so that the operator's Deployment does not show as changed.
+func runningArchitectures(ctx context.Context, client *kube.Client, namespace string) []string {
+	ref := kube.NewRef(kinds.Deployments, namespace, install.OperatorName)
+	deployment, _ := kube.Fetch[appsv1.Deployment](ctx, client, ref)
+	if deployment == nil {
+		return nil
+	}
+	return builder.ArchitecturesOf(deployment.Spec.Template.Spec)
 }
 
 // loadForDiff loads the release to compare with a cluster that runs current.

@@ -26,6 +26,8 @@ const draftVersion = "0.1.0"
 type sourceFlags struct {
 	options  source.Options
 	registry registryFlags
+	// architectures is set by a command that compares a source folder with a release that has been built for them.
+	architectures []string
 }
 
 // addFlags is for a command that takes any release, and only looks at it. That needs neither a version nor images.
@@ -70,7 +72,7 @@ func (f *sourceFlags) source(version string) (builder.Source, error) {
 	options.Connection, err = f.registry.chartConnection()
 	options.Version = version
 	options.CheckManifest = health.ValidateRules
-	return builder.Source{Options: options, Created: created}, err
+	return builder.Source{Options: options, Created: created, Architectures: f.architectures}, err
 }
 
 // open opens the release that an argument names. A source folder gets the version of the flag, or else defaultVersion,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -92,6 +93,9 @@ func (o *installOptions) run(cmd *cobra.Command, _ []string) error {
 	if o.standalone != (o.installer.OperatorImage != "") {
 		return errors.New("--standalone and --operator-image go together")
 	}
+	if err := checkAPIServerURL(o.installer.APIServerURL); err != nil {
+		return err
+	}
 	ctx := cmd.Context()
 	release, err := o.load(cmd)
 	if err != nil {
@@ -140,6 +144,14 @@ func (o *installOptions) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	return o.output.printData(cmd, overview.Of(snapshot, time.Now()))
+}
+
+// checkAPIServerURL accepts a URL with a host, or nothing.
+func checkAPIServerURL(text string) error {
+	if parsed, err := url.Parse(text); text != "" && (err != nil || parsed.Hostname() == "") {
+		return fmt.Errorf("--api-server-url takes a URL such as https://api.example.com:6443, and not %q", text)
+	}
+	return nil
 }
 
 // load pulls the release, and verifies it if the flags name a signer.

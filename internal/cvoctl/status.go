@@ -113,7 +113,14 @@ func (o *statusOptions) printOnce(cmd *cobra.Command, cluster overview.Cluster) 
 		return err
 	}
 	current := overview.Of(snapshot, time.Now())
-	if err := o.output.print(cmd, current, current.Print); err != nil {
+	printText := func(s *screen.Screen) {
+		current.Print(s)
+		if o.check && current.Verdict != overview.Done {
+			s.Line()
+			s.Paragraph("", screen.Bold.Of("%s: %s", current.Verdict, current.Summary))
+		}
+	}
+	if err := o.output.print(cmd, current, printText); err != nil {
 		return err
 	}
 	if o.reportFile != "" {

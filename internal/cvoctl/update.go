@@ -95,6 +95,9 @@ func (o *updateOptions) hasWish() bool {
 func (o *updateOptions) validate(cmd *cobra.Command) error {
 	// A script's empty variable must not turn a request into a listing that succeeds.
 	for _, name := range slices.Concat(wishFlags, requestFlags) {
+		if cmd.Flags().Changed(name) && o.clear {
+			return fmt.Errorf("--%s does not go with --clear", name)
+		}
 		if cmd.Flags().Changed(name) && !o.hasWish() {
 			return fmt.Errorf("--%s needs a release: give --to VERSION, --to-latest or --to-image IMAGE", name)
 		}
@@ -201,11 +204,14 @@ func (o *updateOptions) pinImage(ctx context.Context, cluster observedCluster) e
 // followAccepted is for a wish that needs no request, so that a script can run the same command again.
 func (o *updateOptions) followAccepted(cmd *cobra.Command, cluster observedCluster, result requestResult) error {
 	current := overview.Of(cluster.Snapshot, time.Now())
-	o.screen(cmd).Paragraph("", screen.Bold.Of("%s", current.Message))
+	o.wait.enabled = o.wait.enabled && !o.dryRun
+	// A wait starts by showing the same.
+	if !o.wait.enabled {
+		o.screen(cmd).Paragraph("", screen.Bold.Of("%s", current.Message))
+	}
 	if cluster.OpenRequest() != nil || version.IsHigher(current.Target, current.Version) {
 		printWarnings(cmd, "another release is still to come; cvoctl update --clear withdraws that")
 	}
-	o.wait.enabled = o.wait.enabled && !o.dryRun
 	return o.finish(cmd, cluster, cluster.goalOf(result.Image), result)
 }
 

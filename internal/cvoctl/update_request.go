@@ -120,7 +120,10 @@ func notesOnUpdate(cluster observedCluster, choice update.Choice, to string, hol
 		notes = append(notes, "Only the first hop is shown. A later one may have a step that cannot be rolled back.")
 	}
 	if open := cluster.OpenRequest(); open != nil && open.Image == choice.Release.Image {
-		notes = append(notes, "A request for "+to+" is waiting already, and stands until cvoctl update --clear.")
+		notes = append(
+			notes,
+			"An earlier request for "+to+" stands even if you stop here. cvoctl update --clear withdraws it.",
+		)
 	}
 	if paused := pause.From(cv); paused.Paused {
 		notes = append(notes, "The update will hold "+paused.Describe()+", until cvoctl resume.")

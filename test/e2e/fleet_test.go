@@ -64,7 +64,7 @@ func TestNoFleetEngineIsDoneBeforeTheTargetHasCompleted(t *testing.T) {
 		"RolledBack : The target 1.4.0 has been rolled back*",
 	)
 	cluster.AwaitCondition(status.Failing, "False *")
-	expectCvoctl(cluster, "status --check", exitFailing, "Cluster version is 1.3.1, gone back from 1.4.0*")
+	expectCvoctl(cluster, "status --check", exitFailing, "Cluster version is 1.3.1, gone back from 1.4.0*\nFailing: *")
 
 	recording.Check(map[string][]fleettest.Verdict{
 		"1.2.0": {fleettest.Waiting, fleettest.Done},

@@ -209,6 +209,9 @@ func TestUninstall(t *testing.T) {
 		output, _ = tryCvoctl(t, nil, "uninstall", "--yes", "-n", "default", "--kubeconfig", cluster.Kubeconfig)
 		testbed.ExpectMatch(t, output, `*there is no operator in the namespace "default"*`)
 
+		output, _ = tryCvoctl(t, nil, "uninstall", "--yes", "--name", "verison", "--kubeconfig", cluster.Kubeconfig)
+		testbed.ExpectMatch(t, output, `error: *no ClusterVersion named "verison", but has one named "version"`)
+
 		runCvoctl(t, "uninstall", "--yes", "--kubeconfig", cluster.Kubeconfig)
 		output, _ = tryCvoctl(t, nil, "uninstall", "--yes", "--delete-release", "--kubeconfig", cluster.Kubeconfig)
 		testbed.ExpectMatch(t, output, "*no inventory*")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"cvo.dev/cluster-version-operator/install"
@@ -108,8 +109,14 @@ func TestAStandaloneOperatorOutlastsTheReleasesThatItApplies(t *testing.T) {
 
 func TestAnOperatorIsInstalledStraightAfterAnUninstallAndThenMadeStandalone(t *testing.T) {
 	c := newCluster(t)
-	initial := c.release("1.0.0", map[string]string{"50-app/marker.yaml": marker})
+	source := map[string]string{"50-app/marker.yaml": marker}
+	initial := c.release("1.0.0", source)
 	c.install(initial)
+	// The source of the running release has neither its architecture nor its key, and yet changes nothing.
+	if diff := c.cvoctl("diff", testbed.Folder(t, source)); strings.Contains(diff, install.VerificationName) {
+		t.Errorf("the keys are a leftover:\n%s", diff)
+	}
+
 	if output, err := c.try(program("cvoctl"), "uninstall", "--yes"); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}

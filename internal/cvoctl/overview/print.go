@@ -29,7 +29,7 @@ func (o Overview) Print(s *screen.Screen) {
 func (o Overview) PrintProgress(s *screen.Screen) {
 	s.Line(o.headline()...)
 	o.printProgressBar(s)
-	if o.State.IsUpdate() {
+	if o.State.IsUpdate() && o.Failure == "" {
 		s.Line(screen.Faint.Of("%s", describeEstimate(o.Estimate)))
 	}
 	for _, warning := range o.warnings() {

@@ -127,3 +127,13 @@ a         -        Available  Available=True 60s ago
 		})
 	}
 }
+
+func TestAFailingUpdateHasNoEstimate(t *testing.T) {
+	for failure, want := range map[string]bool{"": true, "the job has failed": false} {
+		var out strings.Builder
+		Overview{State: Updating, Failure: failure, Estimate: &Estimate{Updates: 4}}.PrintProgress(screen.New(&out))
+		if got := strings.Contains(out.String(), "judging by 4 earlier updates"); got != want {
+			t.Errorf("with the failure %q, got:\n%s", failure, out.String())
+		}
+	}
+}

@@ -147,7 +147,8 @@ func (c Cluster) Read(ctx context.Context) (Snapshot, error) {
 }
 
 func (c Cluster) noClusterVersionError() error {
-	return fmt.Errorf("the cluster has no ClusterVersion named %q; cvoctl install creates one", c.Name)
+	const format = "the cluster has no ClusterVersion named %q; cvoctl install creates one, or restore yours from a backup"
+	return fmt.Errorf(format, c.Name)
 }
 
 func (c Cluster) findLeftovers(ctx context.Context, cv *configv1.ClusterVersion) ([]prune.Leftover, error) {

@@ -52,6 +52,11 @@ func (u Uninstaller) Plan(ctx context.Context) (Plan, error) {
 		return Plan{}, err
 	}
 	hasInventory := len(inventory.Current) > 0
+	if cv == nil && !hasInventory {
+		if err := u.checkNoOtherClusterVersion(ctx); err != nil {
+			return Plan{}, err
+		}
+	}
 	if !hasInventory && u.DeleteRelease {
 		return Plan{}, fmt.Errorf("the operator has left no inventory in the namespace %q, "+
 			"so it is not known which objects belong to the release", u.Namespace)
@@ -88,6 +93,16 @@ func (u Uninstaller) Plan(ctx context.Context) (Plan, error) {
 		plan.NamespaceKept = "without an inventory, it is not known what else is in it"
 	}
 	return plan, nil
+}
+
+// checkNoOtherClusterVersion keeps a mistyped name from deleting the operator of the real ClusterVersion. That there is
+// none at all is normal after an interruption.
+func (u Uninstaller) checkNoOtherClusterVersion(ctx context.Context) error {
+	others, err := kube.FetchAll[configv1.ClusterVersion](ctx, u.Client, kube.Scope{Resource: kinds.ClusterVersions})
+	if err != nil || len(others) == 0 {
+		return err
+	}
+	return fmt.Errorf("the cluster has no ClusterVersion named %q, but has one named %q", u.Name, others[0].Name)
 }
 
 // checkOperatorIsThere keeps a mistyped namespace from being deleted. It looks for the ServiceAccount, which is the

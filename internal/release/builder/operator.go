@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
 	"cvo.dev/cluster-version-operator/install"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
@@ -62,4 +65,21 @@ func placement(architectures []string) string {
             - matchExpressions: [{key: kubernetes.io/arch, operator: In, values: [%s]}]
 `
 	return anyLinuxNode + fmt.Sprintf(affinity, strings.Join(architectures, ", "))
+}
+
+// ArchitecturesOf returns those that a build has kept the operator's pod to, which are none if any will do.
+func ArchitecturesOf(pod corev1.PodSpec) []string {
+	if only := pod.NodeSelector[corev1.LabelArchStable]; only != "" {
+		return []string{only}
+	}
+	affinity := ptr.Deref(ptr.Deref(pod.Affinity, corev1.Affinity{}).NodeAffinity, corev1.NodeAffinity{})
+	required := ptr.Deref(affinity.RequiredDuringSchedulingIgnoredDuringExecution, corev1.NodeSelector{})
+	for _, term := range required.NodeSelectorTerms {
+		for _, rule := range term.MatchExpressions {
+			if rule.Key == corev1.LabelArchStable && rule.Operator == corev1.NodeSelectorOpIn {
+				return rule.Values
+			}
+		}
+	}
+	return nil
 }

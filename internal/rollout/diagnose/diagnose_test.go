@@ -200,10 +200,11 @@ func TestWhyAClaimIsPending(t *testing.T) {
 	}
 }
 
-func TestTheLatestWarningIsNeitherOldNorAContainersOutput(t *testing.T) {
+func TestTheLatestWarningIsNotOldHarmlessOrAContainersOutput(t *testing.T) {
 	events := *parse[[]*corev1.Event](t, `
 - {reason: FailedMount, message: new, lastTimestamp: at(11:58:00)}
 - {reason: FailedMount, message: earlier, lastTimestamp: at(11:55:00)}
+- {reason: MissingClusterDNS, message: harmless, lastTimestamp: at(11:59:00)}
 - {reason: Unhealthy, message: hunter2, lastTimestamp: at(11:59:00)}`)
 	if got := latestWarning(events, now); got != "FailedMount: new" {
 		t.Errorf("got %q", got)

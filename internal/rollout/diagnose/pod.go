@@ -133,15 +133,16 @@ func crash(exit *corev1.ContainerStateTerminated, restarts int32) string {
 }
 
 // latestWarning words the latest of an object's warning Events, unless that is old. It leaves out those about probes
-// and hooks, which quote what a container printed.
+// and hooks, which quote what a container printed, and those about DNS settings, which stop no pod.
 func latestWarning(events []*corev1.Event, now time.Time) string {
 	var latest *corev1.Event
 	latestAt := now.Add(-maxWarningAge)
 	for _, event := range events {
 		quotesOutput := event.Reason == "Unhealthy" || event.Reason == "ProbeWarning" ||
 			strings.HasSuffix(event.Reason, "Hook")
+		isHarmless := event.Reason == "MissingClusterDNS" || event.Reason == "DNSConfigForming"
 		at := cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time)
-		if !quotesOutput && !at.Before(latestAt) {
+		if !quotesOutput && !isHarmless && !at.Before(latestAt) {
 			latest = event
 			latestAt = at
 		}
