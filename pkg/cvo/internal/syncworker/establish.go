@@ -16,7 +16,7 @@ import (
 
 const (
 	// discoveryInterval is the least time between two requests to discovery.
-	discoveryInterval = 400 * time.Millisecond
+	discoveryInterval = 500 * time.Millisecond
 	// discoveryPatience is how long discovery may lack a CRD whose status has changed, while no other CRD advances
 	// either, before the CRD is read for the reason.
 	discoveryPatience = 3 * time.Second
