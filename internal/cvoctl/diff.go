@@ -145,13 +145,7 @@ func (o *diffOptions) preview(cmd *cobra.Command, arg string) (preview.Result, e
 	}
 	if opened.built != nil && !opened.built.TrustsAnybody() {
 		// The flags of a build will bring the keys, so they are no leftover.
-		result.Leftovers = slices.DeleteFunc(result.Leftovers, func(leftover prune.Leftover) bool {
-			return leftover.ID() == payload.ID{
-				Kind:      kinds.ConfigMap.Kind,
-				Namespace: install.Namespace,
-				Name:      install.VerificationName,
-			}
-		})
+		result.Leftovers = slices.DeleteFunc(result.Leftovers, holdsKeysOfBuild)
 	}
 	if release.Image == releaseimage.Unpublished {
 		const note = "This release is not published, so " + releaseimage.Unpublished +
@@ -160,6 +154,12 @@ func (o *diffOptions) preview(cmd *cobra.Command, arg string) (preview.Result, e
 	}
 	result.Notes = append(result.Notes, helmNotes(ctx, client, release)...)
 	return result, nil
+}
+
+// holdsKeysOfBuild reports whether an object is the ConfigMap that release build makes for its flags, such as --public-key.
+func holdsKeysOfBuild(leftover prune.Leftover) bool {
+	keys := payload.ID{Kind: kinds.ConfigMap.Kind, Namespace: install.Namespace, Name: install.VerificationName}
+	return leftover.ID() == keys
 }
 
 // runningArchitectures returns those that the cluster's operator has been built for, as far as that can be read. A

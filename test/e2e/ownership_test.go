@@ -209,8 +209,8 @@ func TestUninstall(t *testing.T) {
 		output, _ = tryCvoctl(t, nil, "uninstall", "--yes", "-n", "default", "--kubeconfig", cluster.Kubeconfig)
 		testbed.ExpectMatch(t, output, `*there is no operator in the namespace "default"*`)
 
-		output, _ = tryCvoctl(t, nil, "uninstall", "--yes", "--name", "verison", "--kubeconfig", cluster.Kubeconfig)
-		testbed.ExpectMatch(t, output, `error: *no ClusterVersion named "verison", but has one named "version"`)
+		output, _ = tryCvoctl(t, nil, "uninstall", "--yes", "--name", "mistyped", "--kubeconfig", cluster.Kubeconfig)
+		testbed.ExpectMatch(t, output, `error: *no ClusterVersion named "mistyped", but has one named "version"`)
 
 		runCvoctl(t, "uninstall", "--yes", "--kubeconfig", cluster.Kubeconfig)
 		output, _ = tryCvoctl(t, nil, "uninstall", "--yes", "--delete-release", "--kubeconfig", cluster.Kubeconfig)

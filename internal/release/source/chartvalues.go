@@ -85,7 +85,7 @@ func (c *component) checkChartValues(
 		probe := valueProbe{component: c, path: path, objects: objects, defined: defined}
 		if err := probe.run(ctx); err != nil {
 			err = fmt.Errorf("the chart does not pass %s through as it is: %w", values.Placeholder(path), err)
-			errs = append(errs, &payload.FileError{File: c.configFile, Err: err})
+			errs = append(errs, c.configFault(err))
 		}
 		uses = append(uses, probe.checksums...)
 	}

@@ -70,7 +70,7 @@ func (c *component) loadChart(ctx context.Context, fetcher *chart.Fetcher) error
 		parsed: map[chart.Document][]*payload.Manifest{},
 	}
 	if err := c.checkPaths(values.AsJSON(given)); err != nil {
-		return &payload.FileError{File: c.configFile, Err: fmt.Errorf("in the chart's values, %w", err)}
+		return c.configFault(fmt.Errorf("in the chart's values, %w", err))
 	}
 	// A placeholder is text, whatever the chart's schema asks for. The values are checked against that with samples.
 	c.chart.options.HasPlaceholders = len(c.chart.usedValues()) > 0

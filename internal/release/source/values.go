@@ -76,7 +76,7 @@ func joinConditions(expressions []string, operator string) string {
 func (c *component) withCondition(objects []*payload.Manifest) ([]*payload.Manifest, error) {
 	if c.config.When != "" {
 		if err := c.checkCondition(c.config.When); err != nil {
-			return nil, &payload.FileError{File: c.configFile, Err: fmt.Errorf("when: %w", err)}
+			return nil, c.configFault(fmt.Errorf("when: %w", err))
 		}
 	}
 	conditional := slices.Clone(objects)

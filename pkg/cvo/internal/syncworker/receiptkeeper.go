@@ -25,8 +25,8 @@ type receiptKeeper struct {
 	entries map[receipts.Key]receipts.Entry
 	// isUnsaved is true while entries differs from what is stored.
 	isUnsaved bool
-	// hasOwnUnsaved is true if an object that this process has applied has an unsaved receipt. Saving then spares the next process
-	// a write, and otherwise only reads.
+	// hasOwnUnsaved is true if an object that this process has applied has an unsaved receipt. Saving then spares
+	// the next process a write, and otherwise only reads.
 	hasOwnUnsaved bool
 }
 
