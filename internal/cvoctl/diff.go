@@ -18,6 +18,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/release/builder"
 	"cvo.dev/cluster-version-operator/internal/release/releaseimage"
+	"cvo.dev/cluster-version-operator/internal/release/signature"
 	"cvo.dev/cluster-version-operator/internal/rollout/prune"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
@@ -158,8 +159,7 @@ func (o *diffOptions) preview(cmd *cobra.Command, arg string) (preview.Result, e
 
 // holdsKeysOfBuild reports whether an object is the ConfigMap that release build makes for its flags, such as --public-key.
 func holdsKeysOfBuild(leftover prune.Leftover) bool {
-	keys := payload.ID{Kind: kinds.ConfigMap.Kind, Namespace: install.Namespace, Name: install.VerificationName}
-	return leftover.ID() == keys
+	return leftover.ID() == signature.BuiltKeysID(install.Namespace)
 }
 
 // runningArchitectures returns those that the cluster's operator has been built for, as far as that can be read. A

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -15,6 +14,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/cvoctl/screen"
 	"cvo.dev/cluster-version-operator/internal/release/imageref"
 	"cvo.dev/cluster-version-operator/internal/release/updategraph"
+	"cvo.dev/cluster-version-operator/internal/rollout/inject"
 	"cvo.dev/cluster-version-operator/pkg/api/v1alpha1"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
@@ -148,7 +148,7 @@ func (o *installOptions) run(cmd *cobra.Command, _ []string) error {
 
 // checkAPIServerURL accepts a URL with a host, or nothing.
 func checkAPIServerURL(text string) error {
-	if parsed, err := url.Parse(text); text != "" && (err != nil || parsed.Hostname() == "") {
+	if _, ok := inject.ParseAPIServerURL(text); text != "" && !ok {
 		return fmt.Errorf("--api-server-url takes a URL such as https://api.example.com:6443, and not %q", text)
 	}
 	return nil

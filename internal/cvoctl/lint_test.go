@@ -4,27 +4,14 @@ import (
 	"cmp"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/fstest"
+
+	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
 )
 
 const componentHeader = "apiVersion: cvo.dev/v1alpha1\nkind: Component\n"
-
-func writeSource(t *testing.T, texts map[string]string) string {
-	t.Helper()
-	files := fstest.MapFS{}
-	for name, text := range texts {
-		files[name] = &fstest.MapFile{Data: []byte(text)}
-	}
-	dir := t.TempDir()
-	if err := os.CopyFS(dir, files); err != nil {
-		t.Fatal(err)
-	}
-	return dir
-}
 
 func TestLintBlamesASourceOnlyForItsOwnFaults(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -44,7 +31,7 @@ func TestLintBlamesASourceOnlyForItsOwnFaults(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			source := writeSource(t, map[string]string{"web/component.yaml": componentHeader + tt.config})
+			source := testbed.Folder(t, map[string]string{"web/component.yaml": componentHeader + tt.config})
 			output, err := runCommand(t, append([]string{"lint", source}, strings.Fields(tt.flags)...)...)
 			expectError(t, err, cmp.Or(tt.wantErr, exitLintErrors.Error()))
 			if !strings.Contains(output, tt.wantFinding) {
@@ -58,7 +45,7 @@ func TestLintSaysWhereAnImageIsNamedByTag(t *testing.T) {
 	digest := "@sha256:" + strings.Repeat("1", 64)
 	pod := "apiVersion: v1\nkind: Pod\nmetadata: {name: web, namespace: default}\n" +
 		"spec: {containers: [{name: a, image: example.com/web:1}, {name: b, image: example.com/pinned" + digest + "}]}\n"
-	source := writeSource(t, map[string]string{
+	source := testbed.Folder(t, map[string]string{
 		"web/component.yaml": componentHeader + "images: [example.com/helper:1]\n",
 		"web/pod.yaml":       pod,
 	})

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"cvo.dev/cluster-version-operator/install"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
+	"cvo.dev/cluster-version-operator/internal/release/signature"
 	"cvo.dev/cluster-version-operator/internal/rollout/prune"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
@@ -77,7 +77,7 @@ func newPlan(installed []prune.Leftover, namespaceHasClaims bool, options Option
 
 func (o Options) asksFor(object prune.Leftover) bool {
 	// The keys come with the release's manifests, but only the operator has a use for them.
-	keys := payload.ID{Kind: kinds.ConfigMap.Kind, Namespace: o.Namespace, Name: install.VerificationName}
+	keys := signature.BuiltKeysID(o.Namespace)
 	return o.DeleteRelease || object.Own || object.ID() == keys
 }
 

@@ -1,7 +1,6 @@
 package watch_test
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -36,12 +35,8 @@ func TestAnAggregatedAPIThatAppearsWakesThoseWhoWaitForIt(t *testing.T) {
 		}
 		next.ServeHTTP(w, r)
 	})
-	client, err := kube.NewClient(proxy.Config, "test")
-	testbed.Must(t, err)
-	ctx, cancel := context.WithCancel(t.Context())
-	watcher := watch.NewWatcher(ctx, client)
-	defer watcher.Wait()
-	defer cancel()
+	ctx := t.Context()
+	watcher := proxy.Watcher(t)
 
 	var changedGroups sync.Map
 	watcher.WatchAPIs(ctx, func(group string) { changedGroups.Store(group, true) })

@@ -1,7 +1,6 @@
 package watch_test
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"testing"
@@ -21,13 +20,8 @@ func TestARelistCatchesWhatASilentWatchMisses(t *testing.T) {
 
 	proxy := bed.Proxy()
 	proxy.SilenceWatches()
-	client, err := kube.NewClient(proxy.Config, "test")
-	testbed.Must(t, err)
-
-	ctx, cancel := context.WithCancel(t.Context())
-	watcher := watch.NewWatcher(ctx, client)
-	defer watcher.Wait()
-	defer cancel()
+	ctx := t.Context()
+	watcher := proxy.Watcher(t)
 	ref := bed.Ref("v1 ConfigMap default/watched")
 	source := watcher.Watch(ctx, ref.Scope(), func(types.NamespacedName, *kube.Object) {})
 	<-source.Tried()
@@ -50,13 +44,8 @@ func TestABuiltInResourceIsListedAgainAfterAProxyHasSaidNotFound(t *testing.T) {
 	bed.As("test").Create(payloadtest.ConfigMap("watched", ""))
 	proxy := bed.Proxy()
 	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) { http.NotFound(w, r) })
-	client, err := kube.NewClient(proxy.Config, "test")
-	testbed.Must(t, err)
-
-	ctx, cancel := context.WithCancel(t.Context())
-	watcher := watch.NewWatcher(ctx, client)
-	defer watcher.Wait()
-	defer cancel()
+	ctx := t.Context()
+	watcher := proxy.Watcher(t)
 	ref := bed.Ref("v1 ConfigMap default/watched")
 	source := watcher.Watch(ctx, ref.Scope(), watch.NewSignal().Notify)
 	<-source.Tried()

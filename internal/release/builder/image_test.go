@@ -20,12 +20,13 @@ import (
 	"cvo.dev/cluster-version-operator/internal/release/builder"
 	"cvo.dev/cluster-version-operator/internal/release/releaseimage"
 	"cvo.dev/cluster-version-operator/internal/sandbox/payloadtest"
+	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
 func readBinary(t *testing.T, content []byte) (builder.Binary, error) {
 	t.Helper()
-	dir := writeFiles(t, files{"operator": string(content)})
+	dir := testbed.Folder(t, files{"operator": string(content)})
 	return builder.ReadBinary(filepath.Join(dir, "operator"))
 }
 

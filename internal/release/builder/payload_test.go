@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/fstest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +19,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/release/signature"
 	"cvo.dev/cluster-version-operator/internal/release/signer"
 	"cvo.dev/cluster-version-operator/internal/release/source"
+	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
@@ -49,24 +49,13 @@ func configMap(name, value string) string {
 	return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s}\ndata: {value: %q}\n", name, value)
 }
 
-// writeFiles returns a new directory that holds the files.
-func writeFiles(t *testing.T, contents files) string {
-	t.Helper()
-	fsys := fstest.MapFS{}
-	for name, text := range contents {
-		fsys[name] = &fstest.MapFile{Data: []byte(text)}
-	}
-	dir := t.TempDir()
-	if err := os.CopyFS(dir, fsys); err != nil {
-		t.Fatal(err)
-	}
-	return dir
-}
-
 // newSource returns the source of a release 1.1.0 that has the files.
 func newSource(t *testing.T, contents files) builder.Source {
 	t.Helper()
-	return builder.Source{Options: source.Options{Dir: writeFiles(t, contents), Version: "1.1.0"}, Created: releaseDate}
+	return builder.Source{
+		Options: source.Options{Dir: testbed.Folder(t, contents), Version: "1.1.0"},
+		Created: releaseDate,
+	}
 }
 
 // smallSource returns a valid source with one manifest.

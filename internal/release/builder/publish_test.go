@@ -17,6 +17,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/release/builder"
 	"cvo.dev/cluster-version-operator/internal/release/signer"
 	"cvo.dev/cluster-version-operator/internal/release/updategraph"
+	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
 	"cvo.dev/cluster-version-operator/pkg/payload"
 )
 
@@ -213,7 +214,7 @@ func TestARefusedReleaseLeavesTheStoreAsItWas(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			dir := writeFiles(t, test.store)
+			dir := testbed.Folder(t, test.store)
 			expectError(t, builder.Publish(dir, test.release, releaseKey(), "stable"), test.want)
 			if after := readFiles(t, dir); !maps.Equal(test.store, after) {
 				t.Errorf("the store changed from %q to %q", test.store, after)

@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"cvo.dev/cluster-version-operator/install"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/release/sigstore"
 	"cvo.dev/cluster-version-operator/pkg/payload"
@@ -196,6 +197,12 @@ func (t Trust) checkComplete(manifest *payload.Manifest) error {
 	default:
 		return nil
 	}
+}
+
+// BuiltKeysID identifies the ConfigMap in which a build puts the keys that its flags name. A source never has it.
+// namespace is the operator's.
+func BuiltKeysID(namespace string) payload.ID {
+	return payload.ID{Kind: kinds.ConfigMap.Kind, Namespace: namespace, Name: install.VerificationName}
 }
 
 // IsVerificationConfigMap reports whether a manifest says what its release trusts.

@@ -32,14 +32,20 @@ func (c Config) injectProxy(workload *unstructured.Unstructured) error {
 	return nil
 }
 
+// ParseAPIServerURL reads the address of an API server, which must have a host.
+func ParseAPIServerURL(text string) (_ *url.URL, ok bool) {
+	server, err := url.Parse(text)
+	return server, err == nil && server.Hostname() != ""
+}
+
 // injectAPIServer points the operator straight at the API server, so that it works while the service network is down.
 func (c Config) injectAPIServer(deployment *unstructured.Unstructured) error {
 	container := findContainer(deployment, install.OperatorName)
 	if container == nil || c.APIServerURL == "" {
 		return nil
 	}
-	server, err := url.Parse(c.APIServerURL)
-	if err != nil || server.Hostname() == "" {
+	server, ok := ParseAPIServerURL(c.APIServerURL)
+	if !ok {
 		const source = APIServerURLAnnotation + `, or else status.apiServerInternalURI of infrastructure "cluster",`
 		return fmt.Errorf("%s is %q, which is not a URL", source, c.APIServerURL)
 	}

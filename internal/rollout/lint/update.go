@@ -8,6 +8,7 @@ import (
 
 	"cvo.dev/cluster-version-operator/install"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
+	"cvo.dev/cluster-version-operator/internal/release/signature"
 	"cvo.dev/cluster-version-operator/internal/rollout/lockout"
 	"cvo.dev/cluster-version-operator/internal/rollout/plan"
 	"cvo.dev/cluster-version-operator/pkg/payload"
@@ -95,15 +96,10 @@ func (l *linter) checkChanges() {
 		}
 		if next := selected[old.ID]; next != nil {
 			l.checkChange(old, next)
-		} else if !isReleaseKeys(old.ID) {
+		} else if old.ID != signature.BuiltKeysID(install.Namespace) {
 			l.reportVanished(old, inRelease[old.ID])
 		}
 	}
-}
-
-// isReleaseKeys reports whether an object is the one in which a build puts the public keys. A source never has it.
-func isReleaseKeys(id payload.ID) bool {
-	return id == payload.ID{Kind: kinds.ConfigMap.Kind, Namespace: install.Namespace, Name: install.VerificationName}
 }
 
 // checkChange compares the manifests of one object in the old release and in the next.

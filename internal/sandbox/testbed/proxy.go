@@ -13,9 +13,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 
 	"k8s.io/client-go/rest"
 
+	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/kube/watch"
 	"cvo.dev/cluster-version-operator/internal/sandbox"
 )
 
@@ -87,6 +90,17 @@ func (b Bed) Proxy() *Proxy {
 
 // Use is an option of [Cluster.Run] that sends the operator through the proxy.
 func (p *Proxy) Use(o *sandbox.Operator) { o.Kubeconfig = p.kubeconfig }
+
+// Watcher returns a watcher whose requests go through the proxy. It ends with the test.
+func (p *Proxy) Watcher(t testing.TB) *watch.Watcher {
+	t.Helper()
+	client, err := kube.NewClient(p.Config, "test")
+	Must(t, err)
+	watcher := watch.NewWatcher(t.Context(), client)
+	// The test's context ends before its cleanups run.
+	t.Cleanup(watcher.Wait)
+	return watcher
+}
 
 // Describe returns the summary of an HTTP request.
 func Describe(r *http.Request) Request {
