@@ -2,9 +2,7 @@ package e2e
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -153,92 +151,53 @@ func TestDeadAPIExtensionsHoldBackOnlyTheirObjects(t *testing.T) {
 	cluster.AwaitCompleted(release)
 }
 
-// operatorConcurrency is how many requests for objects the operator may have in flight.
-const operatorConcurrency = 16
-
-// throttle answers the first request for each ConfigMap with 429 and a Retry-After of one second. It holds back every
-// answer until operatorConcurrency requests are in flight, so that the operator is sure to reach its limit.
+// throttle answers the first request for each ConfigMap with 429 and a Retry-After of one second.
 type throttle struct {
-	full     chan struct{}
-	markFull func()
-
 	mu           sync.Mutex
 	refusedAt    map[string]time.Time
-	inFlight     int
-	mostInFlight int
 	earlyRetries int
 }
 
-func newThrottle() *throttle {
-	full := make(chan struct{})
-	return &throttle{full: full, markFull: sync.OnceFunc(func() { close(full) }), refusedAt: map[string]time.Time{}}
-}
-
 func (th *throttle) intercept(w http.ResponseWriter, r *http.Request, next http.Handler) {
-	if !strings.Contains(r.URL.Path, "/default/configmaps/") {
+	if !strings.Contains(r.URL.Path, "/default/configmaps/") || th.admit(r.URL.Path) {
 		next.ServeHTTP(w, r)
 		return
 	}
-	isRetry := th.begin(r.URL.Path)
-	select {
-	case <-th.full:
-	case <-r.Context().Done():
-	}
-
-	// The request must stop counting before the operator has its answer, and can send another.
-	answer := httptest.NewRecorder()
-	if isRetry {
-		next.ServeHTTP(answer, r)
-	} else {
-		answer.Header().Set("Retry-After", "1")
-		answer.WriteHeader(http.StatusTooManyRequests)
-	}
-	th.end(r.URL.Path, isRetry)
-	maps.Copy(w.Header(), answer.Header())
-	w.WriteHeader(answer.Code)
-	_, _ = answer.Body.WriteTo(w)
+	w.Header().Set("Retry-After", "1")
+	w.WriteHeader(http.StatusTooManyRequests)
 }
 
-// begin counts a request, and reports whether an earlier one for the same path was refused.
-func (th *throttle) begin(path string) bool {
+// admit notes a request, and reports whether to serve it.
+func (th *throttle) admit(path string) bool {
 	th.mu.Lock()
 	defer th.mu.Unlock()
-	th.inFlight++
-	th.mostInFlight = max(th.mostInFlight, th.inFlight)
-	if th.mostInFlight >= operatorConcurrency {
-		th.markFull()
-	}
 	refusedAt, isRetry := th.refusedAt[path]
-	if isRetry && time.Since(refusedAt) < time.Second {
-		th.earlyRetries++
-	}
-	return isRetry
-}
-
-func (th *throttle) end(path string, isRetry bool) {
-	th.mu.Lock()
-	defer th.mu.Unlock()
-	th.inFlight--
 	if !isRetry {
 		th.refusedAt[path] = time.Now()
+		return false
 	}
+	if time.Since(refusedAt) < time.Second {
+		th.earlyRetries++
+	}
+	return true
 }
 
-func TestConcurrencyIsBoundedAndRetryAfterHonoured(t *testing.T) {
+// How many requests are in flight meanwhile depends on the clock, so the sync worker's tests check that in virtual time.
+func TestRetryAfterIsHonoured(t *testing.T) {
 	cluster := newCluster(t)
 	manifests := files{}
 	for i := range 60 {
 		manifests[fmt.Sprintf("0000_10_c%d_config.yaml", i)] = configMap(fmt.Sprint("c", i), "x")
 	}
 	proxy := cluster.Proxy()
-	server := newThrottle()
+	server := &throttle{refusedAt: map[string]time.Time{}}
 	proxy.Intercept(server.intercept)
 	cluster.Install(cluster.Release("1.0.0", manifests), proxy.Use)
 
 	server.mu.Lock()
 	defer server.mu.Unlock()
-	if server.mostInFlight != operatorConcurrency {
-		t.Errorf("%d requests were in flight at once, want %d", server.mostInFlight, operatorConcurrency)
+	if len(server.refusedAt) < len(manifests) {
+		t.Errorf("only %d of %d ConfigMaps were refused", len(server.refusedAt), len(manifests))
 	}
 	if server.earlyRetries > 0 {
 		t.Errorf("%d requests came back before Retry-After", server.earlyRetries)
