@@ -10,6 +10,8 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # These packages under test/ have only end-to-end tests, and are slow to link.
 END_TO_END := addon|bench|e2e|faults|limits|limits/read|node/.*|script
+# These packages take longest. They start first, so that the many short ones keep every core busy to the end.
+LONG_TESTS := ./test/e2e ./test/limits ./test/addon ./test/faults ./test/script
 
 # These libraries only scan bytes of their own, and the race detector would make them many times slower.
 NO_RACE := go.yaml.in/... compress/... github.com/klauspost/compress/... regexp/...
@@ -46,10 +48,10 @@ demo: build ## Fill a value into a chart, and then install, update and roll back
 	bin/cvoctl rehearse --from examples/platform --to examples/platform --set domain=eu.example.com \
 		--run storage-operator=bin/storage-operator --rollback
 
-# make lint runs go vet. The package that takes longest is started first.
+# make lint runs go vet. The race detector would delay the exit of each test binary by a second.
 .PHONY: test
 test: ## Run every test, with the race detector.
-	go test $(RACE) -vet=off -parallel $(PARALLEL) -timeout 60m ./test/e2e ./...
+	GORACE=atexit_sleep_ms=0 go test $(RACE) -vet=off -parallel $(PARALLEL) -timeout 60m $(LONG_TESTS) ./...
 
 .PHONY: test-deps
 test-deps: ## Compile what make test needs, and run nothing.
