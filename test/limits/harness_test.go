@@ -8,13 +8,11 @@ package limits_test
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
-	"testing/fstest"
 
 	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
 )
@@ -64,18 +62,6 @@ func (r reader) expect(t *testing.T, kind, input, want string) {
 
 // files maps paths to their content.
 type files map[string]string
-
-// write returns a new directory with the files.
-func (f files) write(t *testing.T) string {
-	t.Helper()
-	fsys := fstest.MapFS{}
-	for name, content := range f {
-		fsys[name] = &fstest.MapFile{Data: []byte(content)}
-	}
-	dir := t.TempDir()
-	testbed.Must(t, os.CopyFS(dir, fsys))
-	return dir
-}
 
 // list returns item count times, with commas between.
 func list(item string, count int) string {

@@ -274,7 +274,7 @@ func TestABundleIsReadInBoundedMemory(t *testing.T) {
 	reader := buildReader(t)
 	for _, input := range append(bundles, manifests...) {
 		t.Run(input.name, func(t *testing.T) {
-			reader.expect(t, "bundle", input.files().write(t), input.want)
+			reader.expect(t, "bundle", testbed.Folder(t, input.files()), input.want)
 		})
 	}
 }

@@ -110,7 +110,7 @@ func TestACatalogIsReadInBoundedMemory(t *testing.T) {
 		},
 	} {
 		t.Run(input.name, func(t *testing.T) {
-			reader.expect(t, "catalog", input.files().write(t), input.want)
+			reader.expect(t, "catalog", testbed.Folder(t, input.files()), input.want)
 		})
 	}
 }
@@ -157,7 +157,7 @@ func TestAnUpdateGraphIsReadInBoundedMemory(t *testing.T) {
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			reader.expect(t, "graph", files{"graph.json": test.graph()}.write(t), test.want)
+			reader.expect(t, "graph", testbed.Folder(t, files{"graph.json": test.graph()}), test.want)
 		})
 	}
 }
@@ -213,7 +213,7 @@ func TestASignatureIsReadInBoundedMemory(t *testing.T) {
 			if len(test.signature) > 64*kib {
 				t.Fatalf("the signature has %d bytes, and would not be fetched", len(test.signature))
 			}
-			dir := files{"key": public, "digest": digest, "signature": test.signature}.write(t)
+			dir := testbed.Folder(t, files{"key": public, "digest": digest, "signature": test.signature})
 			reader.expect(t, "signature", dir, test.want)
 		})
 	}
