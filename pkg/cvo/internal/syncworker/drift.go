@@ -148,6 +148,12 @@ func (o *objectSync) recordDriftBeforeStart(desired *apply.Desired, before *kube
 	if o.assignment.startMode != plan.Reconciling {
 		return
 	}
+	// An optional object is first created when its kind appears, which may be long after the release has completed.
+	// Only a receipt shows that it has existed before.
+	_, hasReceipt := o.receipts.get(o.step.ID)
+	if action == change.Created && o.step.Optional() && !hasReceipt {
+		return
+	}
 	if found, drifted := findDriftBeforeStart(desired, before, action); drifted {
 		o.recorder.driftRepaired(o.step.ID, found)
 	}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"cvo.dev/cluster-version-operator/internal/kube/backoff"
+	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/rollout/progress"
 	"cvo.dev/cluster-version-operator/internal/sandbox/payloadtest"
 	"cvo.dev/cluster-version-operator/pkg/payload"
@@ -73,6 +74,56 @@ func TestWhatCountsAsDrift(t *testing.T) {
 					t.Errorf("the object was written at %v", writes)
 				}
 				h.expectProblems()
+			})
+		})
+	}
+}
+
+func TestAnOptionalObjectIsRestoredOnlyIfItHasExisted(t *testing.T) {
+	manifest := payloadtest.Doc("example.com/v1 Gateway default/app", "", payload.OptionalAnnotation+"=true")
+	bringKind := func(h *harness) {
+		h.serveAllKinds()
+		h.touch(kinds.CustomResourceDefinition, "gateways.example.com")
+		h.advance(discoveryLag)
+	}
+	withoutOperator := func(h *harness, meddle func()) {
+		release := h.supervisor.Release()
+		h.supervisor.Stop()
+		h.supervisor.SaveReceipts(h.t.Context())
+		h.restart()
+		meddle()
+		h.apply(release)
+	}
+
+	for name, test := range map[string]struct {
+		meddle func(*harness)
+		// repairs holds the message of each Event.
+		repairs []string
+	}{
+		"its kind appears": {meddle: bringKind},
+		"its kind appears while no operator runs": {
+			meddle: func(h *harness) { withoutOperator(h, h.serveAllKinds) },
+		},
+		"it is deleted while no operator runs": {
+			meddle: func(h *harness) {
+				bringKind(h)
+				withoutOperator(h, func() { h.remove("app") })
+			},
+			repairs: []string{`Restored gateway "default/app", which was deleted by an unknown client`},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, h *harness) {
+				h.missingKind = "Gateway"
+				h.complete("1.0.0", files{"app.yaml": manifest})
+				withoutOperator(h, func() {})
+				test.meddle(h)
+				h.advance(time.Hour)
+
+				expectEqual(t, "the repairs", h.events.messages("DriftRepaired"), test.repairs...)
+				if h.get("app") == nil {
+					t.Error("the object is absent")
+				}
 			})
 		})
 	}
