@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/sigstore/sigstore-go/pkg/bundle"
 	"github.com/sigstore/sigstore-go/pkg/verify"
 )
 
@@ -44,41 +43,25 @@ func (s Signer) Verify(document []byte, digest string) error {
 }
 
 func (s Signer) verifyBundle(document []byte, digest v1.Hash) error {
-	parsed, predicate, err := parseBundle(document)
+	parsed, err := parseBundle(document)
 	if err != nil {
 		return err
 	}
-	if predicate != SignPredicate {
-		return fmt.Errorf("it is an attestation of the type %q", predicate)
+	if parsed.predicate != SignPredicate {
+		return fmt.Errorf("it is an attestation of the type %q", parsed.predicate)
 	}
 	sum, err := hex.DecodeString(digest.Hex)
 	if err != nil {
 		return err
 	}
-	return s.verifyEntity(parsed, verify.WithArtifactDigest(digest.Algorithm, sum))
-}
-
-// parseBundle returns a bundle with the predicate type of the statement in it. It verifies nothing.
-func parseBundle(document []byte) (_ *bundle.Bundle, predicate string, _ error) {
-	var parsed bundle.Bundle
-	if err := parsed.UnmarshalJSON(document); err != nil {
-		return nil, "", errors.New("it is not a valid Sigstore bundle")
+	err = s.verifyEntity(parsed.bundle, verify.WithArtifactDigest(digest.Algorithm, sum))
+	if err != nil && s.IsKeyless() && parsed.hadWithdrawnEntry {
+		return fmt.Errorf(
+			"its log entry is of a type that Rekor v2 has withdrawn, so sign with cosign 3.1 or later: %w",
+			err,
+		)
 	}
-	envelope, err := parsed.Envelope()
-	if err != nil {
-		return nil, "", errors.New("it is the signature of a file, and not of an image")
-	}
-	statement, err := envelope.Statement()
-	if err != nil {
-		return nil, "", errors.New("it holds no in-toto statement")
-	}
-	return &parsed, statement.GetPredicateType(), nil
-}
-
-// IsAttestation reports whether a document is a bundle that says something else than that an image is signed.
-func IsAttestation(document []byte) bool {
-	_, predicate, err := parseBundle(document)
-	return err == nil && predicate != SignPredicate
+	return err
 }
 
 func (s Signer) verifyEntity(entity verify.SignedEntity, artifact verify.ArtifactPolicyOption) error {

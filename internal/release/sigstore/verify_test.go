@@ -7,6 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	protobundle "github.com/sigstore/protobuf-specs/gen/pb-go/bundle/v1"
+	protorekor "github.com/sigstore/protobuf-specs/gen/pb-go/rekor/v1"
+	"google.golang.org/protobuf/encoding/protojson"
+
 	"cvo.dev/cluster-version-operator/internal/release/signer"
 	"cvo.dev/cluster-version-operator/internal/release/sigstore"
 	"cvo.dev/cluster-version-operator/internal/sandbox/sigstoretest"
@@ -30,6 +34,20 @@ func expectResult(t *testing.T, err error, wantError string) {
 	if (err == nil) != (wantError == "") || (err != nil && !strings.Contains(err.Error(), wantError)) {
 		t.Errorf("got the error %v, want %q", err, wantError)
 	}
+}
+
+// withWithdrawnEntry gives a bundle the one log entry that cosign 3.0 makes in Rekor v2.
+func withWithdrawnEntry(t *testing.T, document []byte) []byte {
+	t.Helper()
+	var edited protobundle.Bundle
+	if err := protojson.Unmarshal(document, &edited); err != nil {
+		t.Fatal(err)
+	}
+	edited.VerificationMaterial.TlogEntries = []*protorekor.TransparencyLogEntry{{
+		KindVersion:       &protorekor.KindVersion{Kind: "dsse", Version: "0.0.2"},
+		CanonicalizedBody: []byte(`{"apiVersion":"0.0.2","kind":"dsse","spec":{"dsseV002":{}}}`),
+	}}
+	return must(protojson.Marshal(&edited))
 }
 
 func TestOnlyTheIdentitysLoggedSignatureOfTheDigestPasses(t *testing.T) {
@@ -102,6 +120,12 @@ func TestOnlyTheIdentitysLoggedSignatureOfTheDigestPasses(t *testing.T) {
 			document:  legacy(ours.Legacy(stranger, digest)),
 			wantError: stranger.Subject,
 		},
+		{
+			name:      "a log entry of a withdrawn type",
+			signer:    trusted,
+			document:  withWithdrawnEntry(t, signed),
+			wantError: "sign with cosign 3.1",
+		},
 		{name: "a signature in no log", signer: trusted, document: legacy(unlogged), wantError: "log"},
 		{name: "an altered payload", signer: trusted, document: legacy(altered), wantError: "does not match"},
 		{name: "no JSON", signer: trusted, document: []byte{0xa3, 1}, wantError: "not a cosign signature"},
@@ -133,6 +157,8 @@ func TestAnyKeyOfAFileMaySign(t *testing.T) {
 
 	expectResult(t, both.Verify(signed, digest), "")
 	expectResult(t, both.Verify(signed, otherDigest), "digest")
+	expectResult(t, both.Verify(withWithdrawnEntry(t, signed), digest), "")
+	expectResult(t, both.Verify(withWithdrawnEntry(t, signed), otherDigest), "digest")
 	expectResult(t, both.Verify(keyless, digest), "expected key signature")
 	expectResult(t, must(sigstore.ParseKeys(otherPublic)).Verify(signed, digest), "failed to verify signature")
 }
