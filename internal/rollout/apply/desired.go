@@ -64,7 +64,7 @@ func NewDesired(ref kube.Ref, obj *unstructured.Unstructured, opts Options) (*De
 	}
 	// The policy is chosen before empty fields are dropped, because it depends on which fields the manifest names.
 	d.policy = policyFor(obj)
-	if isBuiltIn(d.kind) {
+	if hasGoType(d.kind) {
 		dropEmpty(obj.Object)
 	}
 

@@ -67,9 +67,9 @@ func moveStringData(secret jsonObject) error {
 	return nil
 }
 
-// isBuiltIn reports whether the API server reads a kind into a Go type, where null, an empty list and an absent field
+// hasGoType reports whether the API server reads a kind into a Go type, where null, an empty list and an absent field
 // are all the same.
-func isBuiltIn(kind schema.GroupKind) bool { return kinds.HasGoTypes(kind.Group) }
+func hasGoType(kind schema.GroupKind) bool { return kinds.HasGoTypes(kind.Group) }
 
 // dropEmpty removes nulls, empty lists and empty string maps from decoded JSON. The API server does not store them, so
 // each apply would count as a change.

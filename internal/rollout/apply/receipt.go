@@ -63,7 +63,7 @@ func countsGenerations(kind schema.GroupKind) bool {
 	switch {
 	case kind == kinds.APIService:
 		return false
-	case kind == kinds.NetworkPolicy, !isBuiltIn(kind):
+	case kind == kinds.NetworkPolicy, !hasGoType(kind):
 		return true
 	default:
 		return slices.Contains(groupsWithGenerations, kind.Group)
