@@ -8,6 +8,8 @@ package limits_test
 import (
 	"bytes"
 	"fmt"
+	"log"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -30,13 +32,26 @@ const (
 // reader is the path of the program in the folder read.
 type reader string
 
-// buildReader builds the program for one test. Go's build cache makes that quick from the second time.
+// readerDir holds the program for all tests.
+var readerDir string
+
+func TestMain(m *testing.M) {
+	var err error
+	readerDir, err = os.MkdirTemp("", "limits")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(readerDir)
+	m.Run()
+}
+
+// buildReader builds the program. From the second time, Go finds it up to date and links nothing.
 func buildReader(t *testing.T) reader {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("The test runs another program, on large inputs.")
 	}
-	program := filepath.Join(t.TempDir(), "read")
+	program := filepath.Join(readerDir, "read")
 	build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", program, "./read")
 	build.Env = append(build.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
