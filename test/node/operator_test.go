@@ -131,6 +131,8 @@ func TestAnOperatorIsInstalledStraightAfterAnUninstallAndThenMadeStandalone(t *t
 	const unmanaged = "spec: {overrides: [{group: apps, kind: Deployment, namespace: %s, name: %s, unmanaged: true}]}"
 	c.As("admin").Patch(testbed.ClusterVersion, fmt.Sprintf(unmanaged, install.Namespace, install.OperatorName))
 	c.install(initial, standalone...)
+	// The release's own operator has gone, or it would put its Deployment back once the override is removed.
+	testbed.ExpectMatch(t, c.operatorPods(".spec.serviceAccountName"), install.StandaloneName)
 	c.As("admin").Patch(testbed.ClusterVersion, "spec: {overrides: null}")
 	c.Delete(inShop("v1 ConfigMap", "marker"))
 	c.Await(inShop("v1 ConfigMap", "marker"), "{.data.value}", "1.0.0")

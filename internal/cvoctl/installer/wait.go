@@ -9,6 +9,8 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"cvo.dev/cluster-version-operator/install"
@@ -83,7 +85,7 @@ func operatorPodState(ctx context.Context, client *kube.Client) (isWaiting bool,
 		return false, ""
 	}
 	if rolledOut, _ := health.RolledOut(obj); rolledOut {
-		return false, ""
+		return previousPodState(ctx, client, deployment)
 	}
 	for _, condition := range deployment.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure {
@@ -92,6 +94,29 @@ func operatorPodState(ctx context.Context, client *kube.Client) (isWaiting bool,
 	}
 	diagnosis, _ := diagnose.Diagnoser{Client: client}.Diagnose(ctx, kinds.Deployment, obj)
 	return true, diagnosis.Cause
+}
+
+// previousPodState reports whether a pod that the Deployment has replaced may still be at work. A rollout is complete
+// without regard to such a pod, which could yet undo it.
+func previousPodState(ctx context.Context, client *kube.Client, deployment *appsv1.Deployment) (bool, string) {
+	scope := kube.Scope{
+		Resource:  kinds.Pods,
+		Namespace: deployment.Namespace,
+		Labels:    metav1.FormatLabelSelector(deployment.Spec.Selector),
+		Whole:     true,
+	}
+	pods, _ := kube.FetchAll[corev1.Pod](ctx, client, scope)
+	for _, pod := range pods {
+		if isStopping(pod, time.Now()) {
+			return true, "the previous pod " + pod.Name + " has yet to stop"
+		}
+	}
+	return false, ""
+}
+
+// isStopping reports whether a pod is within its grace period. One on a dead node stays beyond that, and holds nothing up.
+func isStopping(pod *corev1.Pod, now time.Time) bool {
+	return pod.DeletionTimestamp != nil && now.Before(pod.DeletionTimestamp.Time)
 }
 
 func waitingMessage(cause string) string {
