@@ -53,6 +53,8 @@ type memoryBackend struct {
 	discovered sets.Set[schema.GroupResource]
 	// watchesAreEmpty has the watches lack every object, as they do if their resource is not served.
 	watchesAreEmpty atomic.Bool
+	// watchesAreUnlisted has the watches say that their first listing has not come.
+	watchesAreUnlisted atomic.Bool
 	// watchesLag has the watches say that they have yet to learn of any write.
 	watchesLag atomic.Bool
 	// missingKind is a kind that is not served.
@@ -408,7 +410,7 @@ func (b *memoryBackend) Delete(ctx context.Context, leftover prune.Leftover) err
 	return nil
 }
 
-// memoryWatch is a watch that has always listed, and never lags.
+// memoryWatch is a watch that lists at once and never lags, unless the backend has it otherwise.
 type memoryWatch struct {
 	backend *memoryBackend
 	ended   func() error
@@ -425,6 +427,9 @@ func (w *memoryWatch) view(obj *kube.Object) *kube.Object {
 }
 
 func (w *memoryWatch) Get(key types.NamespacedName) (*kube.Object, bool) {
+	if w.backend.watchesAreUnlisted.Load() {
+		return nil, false
+	}
 	if w.backend.watchesAreEmpty.Load() {
 		return nil, true
 	}

@@ -134,3 +134,19 @@ func TestASchemaIsTheSameOnlyIfThatCanBeKnown(t *testing.T) {
 		}
 	}
 }
+
+func TestARestartReadsWhatTheWatchesAreSlowToList(t *testing.T) {
+	simulate(t, func(t *testing.T, h *harness) {
+		release := h.complete("1.0.0", twoLevels("1"))
+		writes := h.writesAfterRestart(release, func() {
+			h.set("second", "data", "{value: edited}")
+			h.watchesAreUnlisted.Store(true)
+		})
+
+		expectEqual(t, "the writes", writes, "second")
+		expectEqual(t, "the reads", slices.Sorted(slices.Values(h.names("get"))), "first", "second")
+		const repair = `Restored configmap "default/second", which was changed by an unknown client`
+		expectEqual(t, "the repairs", h.events.messages("DriftRepaired"), repair)
+		h.expectProblems()
+	})
+}

@@ -1,6 +1,7 @@
 package syncworker
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -64,7 +65,9 @@ type objectSync struct {
 	syncRequest
 	target *change.Target
 	// watch is the one that reports the object's changes.
-	watch     *sharedWatch
+	watch *sharedWatch
+	// fetched is the object, if this sync has read it because the watch had not listed yet. It is nil otherwise.
+	fetched   *kube.Object
 	requeueAt time.Time
 }
 
@@ -171,6 +174,7 @@ func (o *objectSync) noticeNewManifest() error {
 // converge applies the manifest if it has not been, and otherwise repairs any drift.
 func (o *objectSync) converge(ctx context.Context) (*progress.Problem, error) {
 	cached, listed := o.watch.Get(o.target.Ref.NamespacedName)
+	cached = cmp.Or(o.fetched, cached)
 	if o.object.applied == nil {
 		return o.apply(ctx, cached)
 	}
