@@ -35,6 +35,8 @@ type assignment struct {
 	rollback *plan.Rollback
 	// optedOut lists the objects that the release exempts from their health check.
 	optedOut []payload.ID
+	// wasUnmanaged holds the objects that the assignment before this one left alone.
+	wasUnmanaged sets.Set[payload.ID]
 }
 
 // isOf reports whether the assignment is of a release, whatever the settings that the two are rendered with.
@@ -47,6 +49,12 @@ func (a *assignment) plan() *plan.Plan {
 		return plan.NewRollback(a.selection.Managed)
 	}
 	return plan.New(a.startMode, a.selection.Managed)
+}
+
+// mayBeNew reports whether an object can have been absent all along, although the release has completed. An optional
+// one is first created when its kind appears, and an unmanaged one when its override is lifted.
+func (a *assignment) mayBeNew(manifest *payload.Manifest) bool {
+	return manifest.Optional() || a.wasUnmanaged.Has(manifest.ID)
 }
 
 // completionMessage claims no more than has been checked.
@@ -112,6 +120,10 @@ func (a *assigner) assign(cv *configv1.ClusterVersion, target Target, filter pay
 		settled = plan.FindSettled(target.Baseline.Select(filterBefore).Managed, selection.Managed)
 		confidential = append(confidential, target.Baseline.Confidential()...)
 	}
+	wasUnmanaged := sets.New[payload.ID]()
+	for _, manifest := range a.selected.Unmanaged {
+		wasUnmanaged.Insert(manifest.ID)
+	}
 	a.selected = selection
 	var rollback *plan.Rollback
 	if target.Rollback != nil {
@@ -133,6 +145,7 @@ func (a *assigner) assign(cv *configv1.ClusterVersion, target Target, filter pay
 		eventSubject: subject,
 		startMode:    situation.Mode(),
 		optedOut:     optedOut(selection.Managed),
+		wasUnmanaged: wasUnmanaged,
 	}
 	a.filter = filter
 }

@@ -148,10 +148,9 @@ func (o *objectSync) recordDriftBeforeStart(desired *apply.Desired, before *kube
 	if o.assignment.startMode != plan.Reconciling {
 		return
 	}
-	// An optional object is first created when its kind appears, which may be long after the release has completed.
-	// Only a receipt shows that it has existed before.
+	// The creation of an object that may be new is a repair only if a receipt shows that it has existed.
 	_, hasReceipt := o.receipts.get(o.step.ID)
-	if action == change.Created && o.step.Optional() && !hasReceipt {
+	if action == change.Created && o.assignment.mayBeNew(o.step.Manifest) && !hasReceipt {
 		return
 	}
 	if found, drifted := findDriftBeforeStart(desired, before, action); drifted {

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	configv1 "github.com/openshift/api/config/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"cvo.dev/cluster-version-operator/internal/kube/backoff"
@@ -79,7 +80,7 @@ func TestWhatCountsAsDrift(t *testing.T) {
 	}
 }
 
-func TestAnOptionalObjectIsRestoredOnlyIfItHasExisted(t *testing.T) {
+func TestTheCreationOfAnOptionalObjectIsARepairOnlyIfItHasAReceipt(t *testing.T) {
 	manifest := payloadtest.Doc("example.com/v1 Gateway default/app", "", payload.OptionalAnnotation+"=true")
 	bringKind := func(h *harness) {
 		h.serveAllKinds()
@@ -111,6 +112,15 @@ func TestAnOptionalObjectIsRestoredOnlyIfItHasExisted(t *testing.T) {
 			},
 			repairs: []string{`Restored gateway "default/app", which was deleted by an unknown client`},
 		},
+		"it is deleted while no operator runs, and so are the receipts": {
+			meddle: func(h *harness) {
+				bringKind(h)
+				withoutOperator(h, func() {
+					h.remove("app")
+					h.receipts.entries = nil
+				})
+			},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, h *harness) {
@@ -127,6 +137,28 @@ func TestAnOptionalObjectIsRestoredOnlyIfItHasExisted(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheFirstCreationOfAnObjectWhoseOverrideIsLiftedIsNoRepair(t *testing.T) {
+	simulate(t, func(t *testing.T, h *harness) {
+		h.edit(func(cv *configv1.ClusterVersion) {
+			override := configv1.ComponentOverride{
+				Kind:      "ConfigMap",
+				Namespace: "default",
+				Name:      "app",
+				Unmanaged: true,
+			}
+			cv.Spec.Overrides = []configv1.ComponentOverride{override}
+		})
+		release := h.complete("1.0.0", files{"app.yaml": payloadtest.ConfigMap("app", "1")})
+		expectEqual(t, "the writes under the override", h.names("write"))
+
+		h.edit(func(cv *configv1.ClusterVersion) { cv.Spec.Overrides = nil })
+		h.apply(release)
+		h.advance(time.Hour)
+		expectEqual(t, "the writes", h.names("write"), "app")
+		expectEqual(t, "the repairs", h.events.messages("DriftRepaired"))
+	})
 }
 
 func TestAConflictIsSlowedDownAndReportedUntilItEnds(t *testing.T) {
