@@ -59,7 +59,7 @@ func isWithdrawn(entry *protorekor.TransparencyLogEntry) bool {
 	return entryType.GetKind() == "dsse" && entryType.GetVersion() == "0.0.2"
 }
 
-// IsAttestation reports whether a document is a bundle that says something else than that an image is signed.
+// IsAttestation reports whether a document is a bundle that says something other than that an image is signed.
 func IsAttestation(document []byte) bool {
 	parsed, err := parseBundle(document)
 	return err == nil && parsed.predicate != SignPredicate

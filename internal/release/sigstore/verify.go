@@ -56,10 +56,8 @@ func (s Signer) verifyBundle(document []byte, digest v1.Hash) error {
 	}
 	err = s.verifyEntity(parsed.bundle, verify.WithArtifactDigest(digest.Algorithm, sum))
 	if err != nil && s.IsKeyless() && parsed.hadWithdrawnEntry {
-		return fmt.Errorf(
-			"its log entry is of a type that Rekor v2 has withdrawn, so sign with cosign 3.1 or later: %w",
-			err,
-		)
+		const note = "a log entry of a type that Rekor v2 has withdrawn was ignored, and cosign 3.1 makes one that counts"
+		return fmt.Errorf("%w; %s", err, note)
 	}
 	return err
 }

@@ -36,19 +36,30 @@ func expectResult(t *testing.T, err error, wantError string) {
 	}
 }
 
-// withWithdrawnEntry gives a bundle the one log entry that cosign 3.0 makes in Rekor v2.
-func withWithdrawnEntry(t *testing.T, document []byte) []byte {
+// logEntries are those of a bundle.
+type logEntries = []*protorekor.TransparencyLogEntry
+
+// editLog returns a bundle with the log entries that edit makes of its own.
+func editLog(t *testing.T, document []byte, edit func(logEntries) logEntries) []byte {
 	t.Helper()
 	var edited protobundle.Bundle
 	if err := protojson.Unmarshal(document, &edited); err != nil {
 		t.Fatal(err)
 	}
-	edited.VerificationMaterial.TlogEntries = []*protorekor.TransparencyLogEntry{{
-		KindVersion:       &protorekor.KindVersion{Kind: "dsse", Version: "0.0.2"},
-		CanonicalizedBody: []byte(`{"apiVersion":"0.0.2","kind":"dsse","spec":{"dsseV002":{}}}`),
-	}}
+	material := edited.GetVerificationMaterial()
+	material.TlogEntries = edit(material.GetTlogEntries())
 	return must(protojson.Marshal(&edited))
 }
+
+// addWithdrawn adds the entry that cosign 3.0 makes in Rekor v2.
+func addWithdrawn(entries logEntries) logEntries {
+	return append(entries, &protorekor.TransparencyLogEntry{
+		KindVersion:       &protorekor.KindVersion{Kind: "dsse", Version: "0.0.2"},
+		CanonicalizedBody: []byte(`{"apiVersion":"0.0.2","kind":"dsse","spec":{"dsseV002":{}}}`),
+	})
+}
+
+func onlyWithdrawn(logEntries) logEntries { return addWithdrawn(nil) }
 
 func TestOnlyTheIdentitysLoggedSignatureOfTheDigestPasses(t *testing.T) {
 	ours := sigstoretest.New(t)
@@ -123,8 +134,15 @@ func TestOnlyTheIdentitysLoggedSignatureOfTheDigestPasses(t *testing.T) {
 		{
 			name:      "a log entry of a withdrawn type",
 			signer:    trusted,
-			document:  withWithdrawnEntry(t, signed),
-			wantError: "sign with cosign 3.1",
+			document:  editLog(t, signed, onlyWithdrawn),
+			wantError: "not enough verified log entries from transparency log: 0 < 1; a log entry of a type that Rekor v2",
+		},
+		{name: "a withdrawn entry beside a good one", signer: trusted, document: editLog(t, signed, addWithdrawn)},
+		{
+			name:      "another subject, with a withdrawn entry beside a good one",
+			signer:    trusted,
+			document:  editLog(t, ours.Bundle(stranger, digest, sigstore.SignPredicate), addWithdrawn),
+			wantError: stranger.Subject,
 		},
 		{name: "a signature in no log", signer: trusted, document: legacy(unlogged), wantError: "log"},
 		{name: "an altered payload", signer: trusted, document: legacy(altered), wantError: "does not match"},
@@ -157,8 +175,8 @@ func TestAnyKeyOfAFileMaySign(t *testing.T) {
 
 	expectResult(t, both.Verify(signed, digest), "")
 	expectResult(t, both.Verify(signed, otherDigest), "digest")
-	expectResult(t, both.Verify(withWithdrawnEntry(t, signed), digest), "")
-	expectResult(t, both.Verify(withWithdrawnEntry(t, signed), otherDigest), "digest")
+	expectResult(t, both.Verify(editLog(t, signed, onlyWithdrawn), digest), "")
+	expectResult(t, both.Verify(editLog(t, signed, onlyWithdrawn), otherDigest), "digest")
 	expectResult(t, both.Verify(keyless, digest), "expected key signature")
 	expectResult(t, must(sigstore.ParseKeys(otherPublic)).Verify(signed, digest), "failed to verify signature")
 }
