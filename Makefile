@@ -14,7 +14,7 @@ END_TO_END := addon|bench|e2e|faults|limits|limits/read|node/.*|script
 LONG_TESTS := ./test/e2e ./test/limits ./test/addon ./test/faults ./test/script
 
 # These libraries only scan bytes of their own, and the race detector would make them many times slower. Add none that
-# uses a sync.Map: the linker may take its copy of that generic code for the whole program, which then has false races.
+# uses a sync.Map. The linker keeps one copy of generic code, and an uninstrumented one causes false reports everywhere.
 NO_RACE := go.yaml.in/... compress/... github.com/klauspost/compress/... regexp/... encoding/base64 golang.org/x/crypto/scrypt
 # -race would also check each use of package unsafe, which only libraries have. go test discards DWARF anyway.
 RACE := -race '-gcflags=all=-d=checkptr=0 -dwarf=false' $(foreach packages,$(NO_RACE),-gcflags=$(packages)=-race=false)

@@ -32,7 +32,7 @@ const (
 // reader is the path of the program in the folder read.
 type reader string
 
-// readerDir holds the program for all tests.
+// readerDir holds the program for all tests, which therefore do not build it in parallel.
 var readerDir string
 
 func TestMain(m *testing.M) {
