@@ -37,6 +37,9 @@ type assignment struct {
 	optedOut []payload.ID
 	// wasUnmanaged holds the objects that the assignment before this one left alone.
 	wasUnmanaged sets.Set[payload.ID]
+	// followsUnseenEdit is true if the ClusterVersion's spec was edited while no operator ran. Nothing says which
+	// overrides it had before.
+	followsUnseenEdit bool
 }
 
 // isOf reports whether the assignment is of a release, whatever the settings that the two are rendered with.
@@ -54,7 +57,7 @@ func (a *assignment) plan() *plan.Plan {
 // mayBeNew reports whether an object can have been absent all along, although the release has completed. An optional
 // one is first created when its kind appears, and an unmanaged one when its override is lifted.
 func (a *assignment) mayBeNew(manifest *payload.Manifest) bool {
-	return manifest.Optional() || a.wasUnmanaged.Has(manifest.ID)
+	return manifest.Optional() || a.wasUnmanaged.Has(manifest.ID) || a.followsUnseenEdit
 }
 
 // completionMessage claims no more than has been checked.
@@ -135,17 +138,19 @@ func (a *assigner) assign(cv *configv1.ClusterVersion, target Target, filter pay
 		}
 		selection = plan.SelectForRollback(selection, alreadyApplied)
 	}
+	followsUnseenEdit := a.current == nil && cv.Status.ObservedGeneration != cv.Generation
 	a.current = &assignment{
-		rollback:     rollback,
-		release:      release,
-		isOwn:        target.IsOwn,
-		confidential: confidential,
-		settled:      settled,
-		selection:    selection,
-		eventSubject: subject,
-		startMode:    situation.Mode(),
-		optedOut:     optedOut(selection.Managed),
-		wasUnmanaged: wasUnmanaged,
+		rollback:          rollback,
+		release:           release,
+		isOwn:             target.IsOwn,
+		confidential:      confidential,
+		settled:           settled,
+		selection:         selection,
+		eventSubject:      subject,
+		startMode:         situation.Mode(),
+		optedOut:          optedOut(selection.Managed),
+		wasUnmanaged:      wasUnmanaged,
+		followsUnseenEdit: followsUnseenEdit,
 	}
 	a.filter = filter
 }

@@ -140,25 +140,28 @@ func TestTheCreationOfAnOptionalObjectIsARepairOnlyIfItHasAReceipt(t *testing.T)
 }
 
 func TestTheFirstCreationOfAnObjectWhoseOverrideIsLiftedIsNoRepair(t *testing.T) {
-	simulate(t, func(t *testing.T, h *harness) {
-		h.edit(func(cv *configv1.ClusterVersion) {
-			override := configv1.ComponentOverride{
-				Kind:      "ConfigMap",
-				Namespace: "default",
-				Name:      "app",
-				Unmanaged: true,
-			}
-			cv.Spec.Overrides = []configv1.ComponentOverride{override}
-		})
-		release := h.complete("1.0.0", files{"app.yaml": payloadtest.ConfigMap("app", "1")})
-		expectEqual(t, "the writes under the override", h.names("write"))
+	override := configv1.ComponentOverride{Kind: "ConfigMap", Namespace: "default", Name: "app", Unmanaged: true}
+	for name, restarts := range map[string]bool{"while an operator runs": false, "while no operator runs": true} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, h *harness) {
+				h.edit(func(cv *configv1.ClusterVersion) { cv.Spec.Overrides = []configv1.ComponentOverride{override} })
+				release := h.complete("1.0.0", files{"app.yaml": payloadtest.ConfigMap("app", "1")})
+				expectEqual(t, "the writes under the override", h.names("write"))
 
-		h.edit(func(cv *configv1.ClusterVersion) { cv.Spec.Overrides = nil })
-		h.apply(release)
-		h.advance(time.Hour)
-		expectEqual(t, "the writes", h.names("write"), "app")
-		expectEqual(t, "the repairs", h.events.messages("DriftRepaired"))
-	})
+				if restarts {
+					h.restart()
+				}
+				h.edit(func(cv *configv1.ClusterVersion) {
+					cv.Spec.Overrides = nil
+					cv.Generation++
+				})
+				h.apply(release)
+				h.advance(time.Hour)
+				expectEqual(t, "the writes", h.names("write"), "app")
+				expectEqual(t, "the repairs", h.events.messages("DriftRepaired"))
+			})
+		})
+	}
 }
 
 func TestAConflictIsSlowedDownAndReportedUntilItEnds(t *testing.T) {

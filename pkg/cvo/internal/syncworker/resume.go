@@ -1,7 +1,6 @@
 package syncworker
 
 import (
-	"cmp"
 	"context"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
@@ -36,14 +35,14 @@ func (o *objectSync) resumeFromReceipt(ctx context.Context) error {
 	}
 	// An install does not usually wait for the listing, but this object is most likely there.
 	o.watch.awaitListing(ctx)
-	if _, listed := o.watch.Get(o.target.Ref.NamespacedName); !listed {
+	if !o.isListed() {
 		// The API server is slow to list. A read costs it less than a write, and shows who has changed the object.
 		var err error
 		if o.fetched, err = o.executor.Get(ctx, o.target); err != nil {
 			return err
 		}
 	}
-	live := cmp.Or(o.fetched, o.cached())
+	live := o.bestCopy()
 	if live == nil {
 		return nil
 	}

@@ -146,6 +146,17 @@ func (o *objectSync) cached() *kube.Object {
 	return cached
 }
 
+// bestCopy returns the object as this sync has read it or else as the watch has it, or nil. It makes no request.
+func (o *objectSync) bestCopy() *kube.Object {
+	return cmp.Or(o.fetched, o.cached())
+}
+
+// isListed reports whether the watch has listed, so that it has the object if that exists.
+func (o *objectSync) isListed() bool {
+	_, listed := o.watch.Get(o.target.Ref.NamespacedName)
+	return listed
+}
+
 // noticeNewManifest forgets what was applied if the step or the injection now gives another manifest.
 func (o *objectSync) noticeNewManifest() error {
 	obj := o.object
@@ -173,16 +184,14 @@ func (o *objectSync) noticeNewManifest() error {
 
 // converge applies the manifest if it has not been, and otherwise repairs any drift.
 func (o *objectSync) converge(ctx context.Context) (*progress.Problem, error) {
-	cached, listed := o.watch.Get(o.target.Ref.NamespacedName)
-	cached = cmp.Or(o.fetched, cached)
 	if o.object.applied == nil {
-		return o.apply(ctx, cached)
+		return o.apply(ctx, o.bestCopy())
 	}
-	if !listed && o.object.confirmed {
+	if o.object.confirmed && !o.isListed() {
 		// The watch's first listing will queue the object again.
 		return nil, nil
 	}
-	problem, err := o.repairDrift(ctx, cached)
+	problem, err := o.repairDrift(ctx, o.bestCopy())
 	if err != nil || problem != nil {
 		return problem, err
 	}
