@@ -9,8 +9,6 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"cvo.dev/cluster-version-operator/install"
@@ -69,54 +67,37 @@ func readProgress(ctx context.Context, client *kube.Client) (installProgress, er
 		return progress, nil
 	}
 	// The status of a cluster that has just been given a standalone operator says nothing about that one.
-	if isWaiting, cause := operatorPodState(ctx, client); isWaiting {
-		return installProgress{message: waitingMessage(cause)}, nil
+	if message, isWaiting := operatorPodState(ctx, client); isWaiting {
+		return installProgress{message: message}, nil
 	}
 	return progress, nil
 }
 
-// operatorPodState reports whether the operator's Deployment has yet to roll out, and any cause of that. What cannot
-// be read is no reason to wait.
-func operatorPodState(ctx context.Context, client *kube.Client) (isWaiting bool, cause string) {
+// operatorPodState reports whether the operator's Deployment has yet to roll out, and what it waits for. What cannot be
+// read is no reason to wait.
+func operatorPodState(ctx context.Context, client *kube.Client) (message string, isWaiting bool) {
 	obj, _ := client.Get(ctx, deploymentRef)
 	deployment, _ := kube.As[appsv1.Deployment](obj)
 	// On a cluster that has no controller for Deployments, the operator runs somewhere else.
 	if deployment == nil || deployment.Status.ObservedGeneration == 0 {
-		return false, ""
+		return "", false
 	}
+	diagnoser := diagnose.Diagnoser{Client: client}
 	if rolledOut, _ := health.RolledOut(obj); rolledOut {
-		return previousPodState(ctx, client, deployment)
+		// A rollout is complete without regard to the pod that it has replaced, which could yet undo it.
+		previous, _ := diagnoser.StoppingPod(ctx, kinds.Deployment, obj)
+		if previous == nil {
+			return "", false
+		}
+		return "Waiting for the operator's previous pod " + previous.Name + " to stop", true
 	}
 	for _, condition := range deployment.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure {
-			return true, condition.Message
+			return waitingMessage(condition.Message), true
 		}
 	}
-	diagnosis, _ := diagnose.Diagnoser{Client: client}.Diagnose(ctx, kinds.Deployment, obj)
-	return true, diagnosis.Cause
-}
-
-// previousPodState reports whether a pod that the Deployment has replaced may still be at work. A rollout is complete
-// without regard to such a pod, which could yet undo it.
-func previousPodState(ctx context.Context, client *kube.Client, deployment *appsv1.Deployment) (bool, string) {
-	scope := kube.Scope{
-		Resource:  kinds.Pods,
-		Namespace: deployment.Namespace,
-		Labels:    metav1.FormatLabelSelector(deployment.Spec.Selector),
-		Whole:     true,
-	}
-	pods, _ := kube.FetchAll[corev1.Pod](ctx, client, scope)
-	for _, pod := range pods {
-		if isStopping(pod, time.Now()) {
-			return true, "the previous pod " + pod.Name + " has yet to stop"
-		}
-	}
-	return false, ""
-}
-
-// isStopping reports whether a pod is within its grace period. One on a dead node stays beyond that, and holds nothing up.
-func isStopping(pod *corev1.Pod, now time.Time) bool {
-	return pod.DeletionTimestamp != nil && now.Before(pod.DeletionTimestamp.Time)
+	diagnosis, _ := diagnoser.Diagnose(ctx, kinds.Deployment, obj)
+	return waitingMessage(diagnosis.Cause), true
 }
 
 func waitingMessage(cause string) string {

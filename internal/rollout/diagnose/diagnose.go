@@ -87,6 +87,17 @@ func (d Diagnoser) SettlesAt(ctx context.Context, kind schema.GroupKind, live *k
 	return latest, err
 }
 
+// StoppingPod returns a pod of a workload that has been deleted and may still be at work, or nil.
+func (d Diagnoser) StoppingPod(ctx context.Context, kind schema.GroupKind, live *kube.Object) (*corev1.Pod, error) {
+	var stopping *corev1.Pod
+	err := d.eachPod(ctx, kind, live, func(pod *corev1.Pod) {
+		if isStopping(pod, time.Now()) {
+			stopping = pod
+		}
+	})
+	return stopping, err
+}
+
 // unreadyPods returns those of an object's pods that are not ready, newest first.
 func (d Diagnoser) unreadyPods(ctx context.Context, kind schema.GroupKind, live *kube.Object) ([]*corev1.Pod, error) {
 	if kind == kinds.Pod {

@@ -244,3 +244,18 @@ func TestReadinessIsBelievedAtOnceOnlyOfAContainerThatIsProbedAndHasNotCrashed(t
 		})
 	}
 }
+
+func TestAPodIsStoppingOnlyWithinItsGracePeriod(t *testing.T) {
+	for name, test := range map[string]struct {
+		metadata string
+		want     bool
+	}{
+		"it is running":         {metadata: "{}"},
+		"it has been deleted":   {metadata: "{deletionTimestamp: at(12:01:00)}", want: true},
+		"its node does not act": {metadata: "{deletionTimestamp: at(11:59:00)}"},
+	} {
+		if got := isStopping(parse[corev1.Pod](t, "metadata: "+test.metadata), now); got != test.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}

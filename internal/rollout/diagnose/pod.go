@@ -40,6 +40,11 @@ func isUnready(pod *corev1.Pod) bool {
 	return pod.Status.Phase != corev1.PodSucceeded && podCondition(pod, corev1.PodReady).Status != corev1.ConditionTrue
 }
 
+// isStopping reports whether a pod is within its grace period. One on a dead node stays beyond that, and does nothing.
+func isStopping(pod *corev1.Pod, now time.Time) bool {
+	return pod.DeletionTimestamp != nil && now.Before(pod.DeletionTimestamp.Time)
+}
+
 func podCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == conditionType {
