@@ -2,7 +2,7 @@ module cvo.dev/cluster-version-operator/hack/controlplane
 
 go 1.26.0
 
-require go.etcd.io/etcd/server/v3 v3.7.0
+require go.etcd.io/etcd/server/v3 v3.7.0 // indirect
 
 require (
 	cel.dev/expr v0.25.1 // indirect
@@ -169,6 +169,7 @@ require (
 )
 
 tool (
+	go.etcd.io/etcd/server/v3
 	k8s.io/kubernetes/cmd/kube-apiserver
 	k8s.io/kubernetes/cmd/kube-controller-manager
 )

@@ -44,7 +44,7 @@ type origin struct {
 const condaKubernetesServer = "kubernetes-server=1.34"
 
 var origins = map[Tool]origin{
-	Etcd:      {condaPackage: "etcd", goPackage: "./etcd"},
+	Etcd:      {condaPackage: "etcd", goPackage: "go.etcd.io/etcd/server/v3"},
 	APIServer: {condaPackage: condaKubernetesServer, goPackage: "k8s.io/kubernetes/cmd/kube-apiserver"},
 	ControllerManager: {
 		condaPackage: condaKubernetesServer,
