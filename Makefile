@@ -18,6 +18,8 @@ LONG_TESTS := ./test/e2e ./test/limits ./test/addon ./test/faults ./test/script
 NO_RACE := go.yaml.in/... compress/... github.com/klauspost/compress/... regexp/... encoding/base64 golang.org/x/crypto/scrypt
 # -race would also check each use of package unsafe, which only libraries have. go test discards DWARF anyway.
 RACE := -race '-gcflags=all=-d=checkptr=0 -dwarf=false' $(foreach packages,$(NO_RACE),-gcflags=$(packages)=-race=false)
+# Only a build with cgo has kustomize's Go plugins, which nothing loads. They would double the time of a link.
+RACE += -tags kustomize_disable_go_plugin_support
 
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)
