@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,6 +16,9 @@ import (
 )
 
 const (
+	// startAttempts is how often a start is tried. A server exits at once if another process takes the port that was
+	// picked for it, and a new attempt picks new ports.
+	startAttempts = 3
 	// startTimeout is how long a server has to become ready.
 	startTimeout = 2 * time.Minute
 	// probeInterval and probeTimeout pace the requests that ask whether it is.
@@ -30,13 +34,57 @@ rules:
 - level: Metadata
 `
 
-// startControlPlane starts etcd, the API server and, if opts ask for it, the controller manager.
-func (s *Sandbox) startControlPlane(ctx context.Context, opts Options) error {
-	etcdProgram, err := tools.Find(ctx, tools.Etcd, opts.Out)
+// ControlPlane is a running etcd and kube-apiserver.
+type ControlPlane struct {
+	// EtcdURL reaches etcd. It is never compacted, so it has every revision of every object.
+	EtcdURL string
+	// AuditLog is the path of the API server's audit log, if [Options.Audit] asked for one.
+	AuditLog string
+
+	workspace *workspace
+	// config gives admin access.
+	config *rest.Config
+
+	apiServer *Process
+	etcd      *Process
+	// The commands and their environment are kept so that the servers can be restarted.
+	etcdCommand      []string
+	apiServerCommand []string
+	serverEnv        []string
+}
+
+// StartControlPlane returns a control plane that is ready for requests. ctx bounds only the start: the servers run until
+// [ControlPlane.Stop].
+func StartControlPlane(ctx context.Context, opts Options) (*ControlPlane, error) {
+	for attempt := 1; ; attempt++ {
+		workspace, err := newWorkspace(ctx, "cvo-control-plane-")
+		if err != nil {
+			return nil, err
+		}
+		c := &ControlPlane{workspace: workspace, serverEnv: opts.serverEnv()}
+		err = c.start(ctx, opts)
+		if err == nil {
+			return c, nil
+		}
+		err = errors.Join(err, c.Stop())
+		if !errors.Is(err, errExited) || attempt == startAttempts {
+			return nil, err
+		}
+	}
+}
+
+// Stop kills the servers, and removes their state.
+func (c *ControlPlane) Stop() error { return c.workspace.remove() }
+
+// AdminConfig returns a configuration that gives admin access. The caller may change it.
+func (c *ControlPlane) AdminConfig() *rest.Config { return rest.CopyConfig(c.config) }
+
+func (c *ControlPlane) start(ctx context.Context, opts Options) error {
+	etcdProgram, err := opts.findTool(ctx, tools.Etcd)
 	if err != nil {
 		return err
 	}
-	apiServerProgram, err := tools.Find(ctx, tools.APIServer, opts.Out)
+	apiServerProgram, err := opts.findTool(ctx, tools.APIServer)
 	if err != nil {
 		return err
 	}
@@ -44,41 +92,32 @@ func (s *Sandbox) startControlPlane(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	if opts.OneCore {
-		s.serverEnv = []string{"GOMAXPROCS=1"}
-	}
 	etcdClientPort, etcdPeerPort, apiServerPort := ports[0], ports[1], ports[2]
 
-	if err := s.createCredentials(apiServerPort); err != nil {
+	if err := c.createCredentials(apiServerPort); err != nil {
 		return fmt.Errorf("making credentials: %w", err)
 	}
-	if err := s.startEtcd(ctx, etcdProgram, etcdClientPort, etcdPeerPort); err != nil {
+	if err := c.startEtcd(ctx, etcdProgram, etcdClientPort, etcdPeerPort); err != nil {
 		return err
 	}
-	s.apiServerCommand = append([]string{apiServerProgram}, s.apiServerFlags(apiServerPort)...)
+	c.apiServerCommand = append([]string{apiServerProgram}, c.apiServerFlags(apiServerPort)...)
 	if opts.Audit {
-		if err := s.enableAuditLog(); err != nil {
+		if err := c.enableAuditLog(); err != nil {
 			return err
 		}
 	}
-	if err := s.startAPIServer(ctx); err != nil {
-		return err
-	}
-	if opts.Controllers {
-		return s.startControllerManager(ctx, opts)
-	}
-	return nil
+	return c.startAPIServer(ctx)
 }
 
-func (s *Sandbox) startEtcd(ctx context.Context, program, clientPort, peerPort string) error {
-	s.EtcdURL = "http://" + net.JoinHostPort(loopback, clientPort)
+func (c *ControlPlane) startEtcd(ctx context.Context, program, clientPort, peerPort string) error {
+	c.EtcdURL = "http://" + net.JoinHostPort(loopback, clientPort)
 	peerURL := "http://" + net.JoinHostPort(loopback, peerPort)
-	s.etcdCommand = []string{
+	c.etcdCommand = []string{
 		program,
-		"--data-dir=" + s.path(etcdDataDir),
+		"--data-dir=" + c.workspace.path(etcdDataDir),
 		"--unsafe-no-fsync",
-		"--listen-client-urls=" + s.EtcdURL,
-		"--advertise-client-urls=" + s.EtcdURL,
+		"--listen-client-urls=" + c.EtcdURL,
+		"--advertise-client-urls=" + c.EtcdURL,
 		"--listen-peer-urls=" + peerURL,
 		"--initial-advertise-peer-urls=" + peerURL,
 		"--initial-cluster=default=" + peerURL,
@@ -86,34 +125,34 @@ func (s *Sandbox) startEtcd(ctx context.Context, program, clientPort, peerPort s
 		"--heartbeat-interval=20",
 		"--election-timeout=100",
 	}
-	return s.spawnEtcd(ctx)
+	return c.spawnEtcd(ctx)
 }
 
-func (s *Sandbox) spawnEtcd(ctx context.Context) error {
+func (c *ControlPlane) spawnEtcd(ctx context.Context) error {
 	var err error
-	s.etcd, err = s.Spawn("etcd", s.etcdCommand, s.serverEnv)
+	c.etcd, err = c.workspace.spawn("etcd", c.etcdCommand, c.serverEnv)
 	if err != nil {
 		return err
 	}
-	return waitUntilServing(ctx, s.etcd, http.DefaultClient, s.EtcdURL+"/health")
+	return waitUntilServing(ctx, c.etcd, http.DefaultClient, c.EtcdURL+"/health")
 }
 
-func (s *Sandbox) apiServerFlags(port string) []string {
+func (c *ControlPlane) apiServerFlags(port string) []string {
 	return []string{
-		"--etcd-servers=" + s.EtcdURL,
+		"--etcd-servers=" + c.EtcdURL,
 		"--etcd-compaction-interval=0",
-		"--cert-dir=" + s.Dir,
+		"--cert-dir=" + c.workspace.dir,
 		"--bind-address=" + loopback,
 		"--advertise-address=" + loopback,
 		"--secure-port=" + port,
-		"--tls-cert-file=" + s.path(servingCertFile),
-		"--tls-private-key-file=" + s.path(servingKeyFile),
-		"--token-auth-file=" + s.path(tokenFile),
+		"--tls-cert-file=" + c.workspace.path(servingCertFile),
+		"--tls-private-key-file=" + c.workspace.path(servingKeyFile),
+		"--token-auth-file=" + c.workspace.path(tokenFile),
 		"--authorization-mode=RBAC",
 		"--allow-privileged",
-		"--service-account-issuer=" + s.Config.Host,
-		"--service-account-key-file=" + s.path(serviceAccountKeyFile),
-		"--service-account-signing-key-file=" + s.path(serviceAccountKeyFile),
+		"--service-account-issuer=" + c.config.Host,
+		"--service-account-key-file=" + c.workspace.path(serviceAccountKeyFile),
+		"--service-account-signing-key-file=" + c.workspace.path(serviceAccountKeyFile),
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--endpoint-reconciler-type=none",
 		// Without this, a payload's webhook or APIService makes the server dial a Service's address, which is not on
@@ -123,56 +162,40 @@ func (s *Sandbox) apiServerFlags(port string) []string {
 }
 
 // enableAuditLog must be called before the API server starts.
-func (s *Sandbox) enableAuditLog() error {
-	policyFile := s.path("audit.yaml")
+func (c *ControlPlane) enableAuditLog() error {
+	policyFile := c.workspace.path("audit.yaml")
 	if err := os.WriteFile(policyFile, []byte(auditPolicy), privateFile); err != nil {
 		return err
 	}
-	s.AuditLog = s.path("audit.log")
-	s.apiServerCommand = append(s.apiServerCommand, "--audit-policy-file="+policyFile, "--audit-log-path="+s.AuditLog)
+	c.AuditLog = c.workspace.path("audit.log")
+	c.apiServerCommand = append(c.apiServerCommand, "--audit-policy-file="+policyFile, "--audit-log-path="+c.AuditLog)
 	return nil
 }
 
-func (s *Sandbox) startAPIServer(ctx context.Context) error {
+func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 	var err error
-	s.apiServer, err = s.Spawn("kube-apiserver", s.apiServerCommand, s.serverEnv)
+	c.apiServer, err = c.workspace.spawn("kube-apiserver", c.apiServerCommand, c.serverEnv)
 	if err != nil {
 		return err
 	}
-	client, err := rest.HTTPClientFor(s.Config)
+	client, err := rest.HTTPClientFor(c.config)
 	if err != nil {
 		return err
 	}
-	if err := waitUntilServing(ctx, s.apiServer, client, s.Config.Host+"/readyz"); err != nil {
+	if err := waitUntilServing(ctx, c.apiServer, client, c.config.Host+"/readyz"); err != nil {
 		return err
 	}
 	// The server may be ready before it has created the default namespace.
-	return waitUntilServing(ctx, s.apiServer, client, s.Config.Host+"/api/v1/namespaces/default")
-}
-
-func (s *Sandbox) startControllerManager(ctx context.Context, opts Options) error {
-	program, err := tools.Find(ctx, tools.ControllerManager, opts.Out)
-	if err != nil {
-		return err
-	}
-	command := []string{
-		program,
-		"--kubeconfig=" + s.Kubeconfig,
-		"--secure-port=0",
-		"--leader-elect=false",
-		"--controllers=garbage-collector-controller,namespace-controller,clusterrole-aggregation-controller",
-	}
-	_, err = s.Spawn("kube-controller-manager", command, s.serverEnv)
-	return err
+	return waitUntilServing(ctx, c.apiServer, client, c.config.Host+"/api/v1/namespaces/default")
 }
 
 // APIServer returns the API server's process.
-func (s *Sandbox) APIServer() *Process { return s.apiServer }
+func (c *ControlPlane) APIServer() *Process { return c.apiServer }
 
 // RestartAPIServer kills the API server, starts it again with the same port and data, and waits until it is ready.
-func (s *Sandbox) RestartAPIServer(ctx context.Context) error {
-	s.apiServer.Kill()
-	return s.startAPIServer(ctx)
+func (c *ControlPlane) RestartAPIServer(ctx context.Context) error {
+	c.apiServer.Kill()
+	return c.startAPIServer(ctx)
 }
 
 // waitUntilServing waits until server answers url with 200 OK. It fails early if the server exits.

@@ -19,11 +19,9 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
-
-	"cvo.dev/cluster-version-operator/internal/kube"
 )
 
-// These are the files in the sandbox's directory from which the API server reads its credentials.
+// These are the files in the control plane's directory from which the API server reads its credentials.
 const (
 	servingCertFile       = "serving.crt"
 	servingKeyFile        = "serving.key"
@@ -45,7 +43,7 @@ var servingCredentials = sync.OnceValues(func() (pair keyPair, err error) {
 type keyPair struct{ cert, key []byte }
 
 // createCredentials writes the keys of an API server that will listen on port, and sets up admin access to it.
-func (s *Sandbox) createCredentials(port string) error {
+func (c *ControlPlane) createCredentials(port string) error {
 	serving, err := servingCredentials()
 	if err != nil {
 		return err
@@ -56,23 +54,17 @@ func (s *Sandbox) createCredentials(port string) error {
 	}
 	adminToken := rand.Text()
 
-	s.Kubeconfig = s.path("kubeconfig")
-	s.Config = &rest.Config{
+	c.config = &rest.Config{
 		Host:            "https://" + net.JoinHostPort(loopback, port),
 		BearerToken:     adminToken,
 		TLSClientConfig: rest.TLSClientConfig{CAData: serving.cert},
 		QPS:             -1, // A negative rate turns the client's own limit off.
 	}
-	s.Client, err = kube.NewClient(s.Config, "sandbox")
-	if err != nil {
-		return err
-	}
 	return errors.Join(
-		os.WriteFile(s.path(servingCertFile), serving.cert, privateFile),
-		os.WriteFile(s.path(servingKeyFile), serving.key, privateFile),
-		os.WriteFile(s.path(serviceAccountKeyFile), serviceAccountKey, privateFile),
-		os.WriteFile(s.path(tokenFile), []byte(adminToken+",admin,admin,system:masters\n"), privateFile),
-		WriteKubeconfig(s.Kubeconfig, s.Config),
+		os.WriteFile(c.workspace.path(servingCertFile), serving.cert, privateFile),
+		os.WriteFile(c.workspace.path(servingKeyFile), serving.key, privateFile),
+		os.WriteFile(c.workspace.path(serviceAccountKeyFile), serviceAccountKey, privateFile),
+		os.WriteFile(c.workspace.path(tokenFile), []byte(adminToken+",admin,admin,system:masters\n"), privateFile),
 	)
 }
 
@@ -94,7 +86,7 @@ func (s *Sandbox) writeServiceAccountKubeconfig(ctx context.Context, namespace, 
 
 	config := rest.CopyConfig(s.Config)
 	config.BearerToken = response.Status.Token
-	path := s.path(namespace + "." + name + ".kubeconfig")
+	path := s.workspace.path(namespace + "." + name + ".kubeconfig")
 	return path, WriteKubeconfig(path, config)
 }
 

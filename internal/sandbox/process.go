@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -32,39 +31,6 @@ type Process struct {
 	exited chan struct{}
 	// exitErr is the result of cmd.Wait. It may be read once exited is closed.
 	exitErr error
-}
-
-// Spawn starts a process that is killed when the sandbox stops. name is used in errors and for the log file. env is
-// added to the environment of this process.
-func (s *Sandbox) Spawn(name string, command, env []string) (*Process, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	logFile, err := os.Create(s.path(fmt.Sprintf("%s-%d.log", name, len(s.processes))))
-	if err != nil {
-		return nil, err
-	}
-	defer logFile.Close()
-
-	//nolint:noctx // Stop ends the processes in reverse order, which a context cannot do.
-	cmd := exec.Command(command[0], command[1:]...)
-	cmd.Stdout = logFile
-	cmd.Stderr = logFile
-	cmd.SysProcAttr = childAttributes()
-	cmd.Env = slices.Concat(os.Environ(), s.isolationEnv(), env)
-
-	process := &Process{LogFile: logFile.Name(), name: name, cmd: cmd, exited: make(chan struct{})}
-	if err := process.start(); err != nil {
-		return nil, fmt.Errorf("starting %s: %w", name, err)
-	}
-	s.processes = append(s.processes, process)
-	return process, nil
-}
-
-// isolationEnv returns the environment variables that keep a process inside the sandbox. They name the registry as the
-// proxy, and the registry refuses to act as one, so a request fails whichever outside host a payload names.
-func (s *Sandbox) isolationEnv() []string {
-	proxy := s.registry.url()
-	return []string{"HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy, "NO_PROXY=localhost", "TMPDIR=" + s.Dir}
 }
 
 // start starts the process, and a goroutine that lives until the process exits.

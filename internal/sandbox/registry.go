@@ -8,9 +8,7 @@ import (
 	"log"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	ociregistry "github.com/google/go-containerregistry/pkg/registry"
@@ -23,23 +21,19 @@ import (
 
 // registry is an HTTP server with an OCI registry that keeps its images in memory.
 type registry struct {
-	// host is the server's address and port.
-	host    string
-	server  *http.Server
-	serving sync.WaitGroup
+	*httpServer
 	// failures is how many of the next requests to the registry API fail. It counts on below zero.
 	failures atomic.Int64
 }
 
 // startRegistry starts a registry that passes the requests for paths outside the registry API to documents.
 func startRegistry(ctx context.Context, documents http.Handler) (*registry, error) {
-	listener, err := listenOnLoopback(ctx)
+	r := &registry{}
+	var err error
+	r.httpServer, err = startHTTPServer(ctx, r.handler(documents))
 	if err != nil {
 		return nil, fmt.Errorf("starting the registry: %w", err)
 	}
-	r := &registry{host: listener.Addr().String()}
-	r.server = &http.Server{Handler: r.handler(documents), ReadHeaderTimeout: time.Minute}
-	r.serving.Go(func() { _ = r.server.Serve(listener) })
 	return r, nil
 }
 
@@ -47,9 +41,6 @@ func (r *registry) handler(documents http.Handler) http.HandlerFunc {
 	images := ociregistry.New(ociregistry.Logger(log.New(io.Discard, "", 0)))
 	return func(w http.ResponseWriter, request *http.Request) {
 		switch {
-		case request.URL.Host != "":
-			// Only a request to a proxy has a host in its URL. See [Sandbox.isolationEnv] for why these arrive here.
-			http.Error(w, "the sandbox reaches no other host", http.StatusBadGateway)
 		case !strings.HasPrefix(request.URL.Path, "/v2"):
 			documents.ServeHTTP(w, request)
 		case r.failures.Add(-1) >= 0:
@@ -62,13 +53,6 @@ func (r *registry) handler(documents http.Handler) http.HandlerFunc {
 
 // FailRegistryRequests makes the registry answer its next count requests with 503.
 func (s *Sandbox) FailRegistryRequests(count int) { s.registry.failures.Store(int64(count)) }
-
-func (r *registry) url() string { return "http://" + r.host }
-
-func (r *registry) stop() {
-	_ = r.server.Close()
-	r.serving.Wait()
-}
 
 // Publish pushes a payload to the sandbox's registry, and returns its pull spec by digest.
 func (s *Sandbox) Publish(ctx context.Context, files fs.FS) (string, error) {

@@ -8,22 +8,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"path/filepath"
-	"slices"
-	"sync"
 
 	"k8s.io/client-go/rest"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
+	"cvo.dev/cluster-version-operator/internal/sandbox/tools"
 )
-
-// startAttempts is how often Start tries. A server exits at once if another process takes the port that was picked for
-// it, and a new attempt picks new ports.
-const startAttempts = 3
-
-// privateFile is the mode of the files that a sandbox writes. Several of them hold credentials.
-const privateFile = 0o600
 
 // Options configures a sandbox.
 type Options struct {
@@ -31,64 +21,88 @@ type Options struct {
 	Out io.Writer
 	// Controllers also runs the real garbage collector, namespace controller and ClusterRole aggregation.
 	Controllers bool
-	// Audit has the API server log each request to [Sandbox.AuditLog].
+	// Audit has the API server log each request to [ControlPlane.AuditLog].
 	Audit bool
 	// OneCore has each server of the control plane use one core. That takes less CPU time in all, where many sandboxes
 	// share a machine.
 	OneCore bool
 }
 
+// findTool returns the path of a program, which it installs if need be.
+func (o Options) findTool(ctx context.Context, tool tools.Tool) (string, error) {
+	if o.Out == nil {
+		return tools.Find(ctx, tool, io.Discard)
+	}
+	return tools.Find(ctx, tool, o.Out)
+}
+
+// serverEnv returns what is added to the environment of etcd, the API server and the controller manager.
+func (o Options) serverEnv() []string {
+	if o.OneCore {
+		return []string{"GOMAXPROCS=1"}
+	}
+	return nil
+}
+
 // Sandbox is a running cluster.
 type Sandbox struct {
-	// Dir holds the sandbox's state and logs. Stop removes it.
+	*ControlPlane
+
+	// Dir holds the files and the logs of the sandbox's processes. Stop removes it.
 	Dir string
 	// Kubeconfig is the path of a file that gives admin access.
 	Kubeconfig string
 	// Config and Client give admin access too.
 	Config *rest.Config
 	Client *kube.Client
-	// EtcdURL reaches etcd. It is never compacted, so it has every revision of every object.
-	EtcdURL string
-	// AuditLog is the path of the API server's audit log, if [Options.Audit] asked for one.
-	AuditLog string
 
-	registry  *registry
-	documents documentServer
-
-	apiServer *Process
-	etcd      *Process
-	// The commands are kept so that the servers can be restarted.
-	etcdCommand      []string
-	apiServerCommand []string
-	// serverEnv is added to the environment of the control plane.
-	serverEnv []string
-
-	mu sync.Mutex
-	// processes holds every process that was started, oldest first.
-	processes []*Process
+	// ownsControlPlane is true if the control plane ends with the sandbox.
+	ownsControlPlane bool
+	workspace        *workspace
+	registry         *registry
+	documents        documentServer
 }
 
 // Start returns a sandbox that is ready for requests. ctx bounds only the start: the sandbox runs until [Sandbox.Stop].
 func Start(ctx context.Context, opts Options) (*Sandbox, error) {
-	if opts.Out == nil {
-		opts.Out = io.Discard
+	controlPlane, err := StartControlPlane(ctx, opts)
+	if err != nil {
+		return nil, err
 	}
-	for attempt := 1; ; attempt++ {
-		s := &Sandbox{}
-		err := s.start(ctx, opts)
-		if err == nil {
-			return s, nil
-		}
-		err = errors.Join(err, s.Stop())
-		if !errors.Is(err, errExited) || attempt == startAttempts {
-			return nil, err
-		}
+	s, err := StartOn(ctx, controlPlane, opts)
+	if err != nil {
+		return nil, errors.Join(err, controlPlane.Stop())
 	}
+	s.ownsControlPlane = true
+	return s, nil
+}
+
+// StartOn is [Start] with a control plane that is already running. That one outlives the sandbox, and keeps the objects
+// that were written to it.
+func StartOn(ctx context.Context, controlPlane *ControlPlane, opts Options) (*Sandbox, error) {
+	workspace, err := newWorkspace(ctx, "cvo-sandbox-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{
+		ControlPlane: controlPlane,
+		Dir:          workspace.dir,
+		Kubeconfig:   workspace.path("kubeconfig"),
+		Config:       controlPlane.AdminConfig(),
+		workspace:    workspace,
+	}
+	if err := s.start(ctx, opts); err != nil {
+		return nil, errors.Join(err, s.Stop())
+	}
+	return s, nil
 }
 
 func (s *Sandbox) start(ctx context.Context, opts Options) error {
+	if err := WriteKubeconfig(s.Kubeconfig, s.Config); err != nil {
+		return err
+	}
 	var err error
-	s.Dir, err = os.MkdirTemp("", "cvo-sandbox-")
+	s.Client, err = kube.NewClient(s.Config, "sandbox")
 	if err != nil {
 		return err
 	}
@@ -96,21 +110,42 @@ func (s *Sandbox) start(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	return s.startControlPlane(ctx, opts)
+	if opts.Controllers {
+		return s.startControllerManager(ctx, opts)
+	}
+	return nil
 }
 
-// Stop kills every process, newest first, and removes all state.
-func (s *Sandbox) Stop() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, process := range slices.Backward(s.processes) {
-		process.Kill()
+func (s *Sandbox) startControllerManager(ctx context.Context, opts Options) error {
+	program, err := opts.findTool(ctx, tools.ControllerManager)
+	if err != nil {
+		return err
 	}
+	command := []string{
+		program,
+		"--kubeconfig=" + s.Kubeconfig,
+		"--secure-port=0",
+		"--leader-elect=false",
+		"--controllers=garbage-collector-controller,namespace-controller,clusterrole-aggregation-controller",
+	}
+	_, err = s.Spawn("kube-controller-manager", command, opts.serverEnv())
+	return err
+}
+
+// Spawn starts a process that is killed when the sandbox stops, and that reaches no outside host over HTTP. name is used
+// in errors and for the log file. env is added to the environment of this process.
+func (s *Sandbox) Spawn(name string, command, env []string) (*Process, error) {
+	return s.workspace.spawn(name, command, env)
+}
+
+// Stop kills every process that the sandbox has started, newest first, and removes all their state.
+func (s *Sandbox) Stop() error {
+	err := s.workspace.remove()
 	if s.registry != nil {
 		s.registry.stop()
 	}
-	return os.RemoveAll(s.Dir)
+	if s.ownsControlPlane {
+		err = errors.Join(err, s.ControlPlane.Stop())
+	}
+	return err
 }
-
-// path returns the path of a file in the sandbox's directory.
-func (s *Sandbox) path(name string) string { return filepath.Join(s.Dir, name) }

@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"fmt"
+	"log"
 	"os"
 	"strings"
 	"testing"
@@ -24,14 +25,20 @@ import (
 const ClusterVersion = "config.openshift.io/v1 ClusterVersion " + install.ClusterVersionName
 
 // Main is a TestMain that makes the test binary act as cvoctl when its first argument is a subcommand. Tests start
-// their operators that way, so that the operators run under the race detector whenever the test does.
+// their operators that way, so that the operators run under the race detector whenever the test does. It
+// also has the tests reuse each other's control planes.
 //
 // cvoctl runs the command line and returns its exit code.
 func Main(m *testing.M, cvoctl func() int) {
 	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
 		os.Exit(cvoctl())
 	}
-	os.Exit(m.Run())
+	controlPlanes.open()
+	code := m.Run()
+	if err := controlPlanes.close(); err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(code)
 }
 
 // Self returns the test binary, which acts as cvoctl under [Main].

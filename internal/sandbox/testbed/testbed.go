@@ -26,9 +26,14 @@ type Bed struct {
 	T testing.TB
 
 	monitor *monitor
+	// startRevision is the revision that etcd had when the sandbox started.
+	startRevision int64
 }
 
 // Start returns a sandbox that ends with the test. Under go test -short it skips the test.
+//
+// Under [Main], the control plane may have served an earlier test. It then holds only what a new one does, and no
+// other test uses it meanwhile.
 func Start(t testing.TB, opts sandbox.Options) Bed {
 	t.Helper()
 	if testing.Short() {
@@ -37,13 +42,12 @@ func Start(t testing.TB, opts sandbox.Options) Bed {
 	opts.Out = t.Output()
 	_, isBenchmark := t.(*testing.B)
 	opts.OneCore = !isBenchmark
-	started, err := sandbox.Start(t.Context(), opts)
-	if errors.Is(err, tools.ErrUnavailable) {
-		payloadtest.Unavailable(t, err)
-	}
-	Must(t, err)
+	controlPlane := controlPlanes.lend(t, opts)
+	started, err := sandbox.StartOn(t.Context(), controlPlane.ControlPlane, opts)
+	mustHaveTools(t, err)
 
 	bed := Attach(t, started)
+	bed.startRevision = controlPlane.cleanRevision
 	if opts.Controllers {
 		bed.AllowStall(controllersStallTimeout)
 	}
@@ -89,6 +93,15 @@ func Must(t testing.TB, err error) {
 	}
 }
 
+// mustHaveTools is [Must], but for an error about a program that cannot be installed. That may skip the test instead.
+func mustHaveTools(t testing.TB, err error) {
+	t.Helper()
+	if errors.Is(err, tools.ErrUnavailable) {
+		payloadtest.Unavailable(t, err)
+	}
+	Must(t, err)
+}
+
 // Tool returns the path of a program, which it installs if need be. Under go test -short it skips the test.
 func Tool(t testing.TB, tool tools.Tool) string {
 	t.Helper()
@@ -96,10 +109,7 @@ func Tool(t testing.TB, tool tools.Tool) string {
 		t.Skipf("this test runs %s, which -short leaves out", tool)
 	}
 	program, err := tools.Find(t.Context(), tool, t.Output())
-	if errors.Is(err, tools.ErrUnavailable) {
-		payloadtest.Unavailable(t, err)
-	}
-	Must(t, err)
+	mustHaveTools(t, err)
 	return program
 }
 
