@@ -9,6 +9,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"cvo.dev/cluster-version-operator/install"
@@ -28,8 +29,8 @@ type installProgress struct {
 	completed bool
 }
 
-// Wait waits until the operator's pod is ready and the install has completed. It writes each new progress
-// message to out.
+// Wait waits until the operator's pod is ready, any pod that it replaces has stopped, and the install has completed. It
+// writes each new progress message to out.
 func Wait(ctx context.Context, client *kube.Client, timeout time.Duration, out io.Writer) error {
 	var lastMessage string
 	isCompleted := func(ctx context.Context) (bool, error) {
@@ -68,15 +69,18 @@ func readProgress(ctx context.Context, client *kube.Client) (installProgress, er
 	}
 	// The status of a cluster that has just been given a standalone operator says nothing about that one.
 	if message, isWaiting := operatorPodState(ctx, client); isWaiting {
-		return installProgress{message: message}, nil
+		return installProgress{message: message}, ctx.Err()
 	}
 	return progress, nil
 }
 
-// operatorPodState reports whether the operator's Deployment has yet to roll out, and what it waits for. What cannot be
-// read is no reason to wait.
+// operatorPodState reports whether the operator's Deployment has yet to roll out or its previous pod to stop, and says
+// which.
 func operatorPodState(ctx context.Context, client *kube.Client) (message string, isWaiting bool) {
-	obj, _ := client.Get(ctx, deploymentRef)
+	obj, err := client.Get(ctx, deploymentRef)
+	if err != nil {
+		return afterFailedRead(err)
+	}
 	deployment, _ := kube.As[appsv1.Deployment](obj)
 	// On a cluster that has no controller for Deployments, the operator runs somewhere else.
 	if deployment == nil || deployment.Status.ObservedGeneration == 0 {
@@ -85,7 +89,10 @@ func operatorPodState(ctx context.Context, client *kube.Client) (message string,
 	diagnoser := diagnose.Diagnoser{Client: client}
 	if rolledOut, _ := health.RolledOut(obj); rolledOut {
 		// A rollout is complete without regard to the pod that it has replaced, which could yet undo it.
-		previous, _ := diagnoser.StoppingPod(ctx, kinds.Deployment, obj)
+		previous, err := diagnoser.StoppingPod(ctx, kinds.Deployment, obj)
+		if err != nil {
+			return afterFailedRead(err)
+		}
 		if previous == nil {
 			return "", false
 		}
@@ -98,6 +105,14 @@ func operatorPodState(ctx context.Context, client *kube.Client) (message string,
 	}
 	diagnosis, _ := diagnoser.Diagnose(ctx, kinds.Deployment, obj)
 	return waitingMessage(diagnosis.Cause), true
+}
+
+// afterFailedRead has the wait go on, unless the user will never be allowed to read the operator's state.
+func afterFailedRead(err error) (message string, isWaiting bool) {
+	if apierrors.IsForbidden(err) {
+		return "", false
+	}
+	return err.Error(), true
 }
 
 func waitingMessage(cause string) string {

@@ -87,7 +87,7 @@ func (d Diagnoser) SettlesAt(ctx context.Context, kind schema.GroupKind, live *k
 	return latest, err
 }
 
-// StoppingPod returns a pod of a workload that has been deleted and may still be at work, or nil.
+// StoppingPod returns one of a workload's pods that is terminating and may still be at work, or nil.
 func (d Diagnoser) StoppingPod(ctx context.Context, kind schema.GroupKind, live *kube.Object) (*corev1.Pod, error) {
 	var stopping *corev1.Pod
 	err := d.eachPod(ctx, kind, live, func(pod *corev1.Pod) {

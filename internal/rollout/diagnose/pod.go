@@ -40,7 +40,8 @@ func isUnready(pod *corev1.Pod) bool {
 	return pod.Status.Phase != corev1.PodSucceeded && podCondition(pod, corev1.PodReady).Status != corev1.ConditionTrue
 }
 
-// isStopping reports whether a pod is within its grace period. One on a dead node stays beyond that, and does nothing.
+// isStopping reports whether a pod is within its grace period. A pod on a dead node stays Terminating after that, and
+// is not waited for. The period's end is the API server's time, so now must come from a clock that is roughly right.
 func isStopping(pod *corev1.Pod, now time.Time) bool {
 	return pod.DeletionTimestamp != nil && now.Before(pod.DeletionTimestamp.Time)
 }
