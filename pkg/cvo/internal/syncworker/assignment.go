@@ -37,9 +37,8 @@ type assignment struct {
 	optedOut []payload.ID
 	// wasUnmanaged holds the objects that the assignment before this one left alone.
 	wasUnmanaged sets.Set[payload.ID]
-	// followsUnseenEdit is true if the ClusterVersion's spec was edited while no operator ran. Nothing says which
-	// overrides it had before.
-	followsUnseenEdit bool
+	// mayFollowOverrides is true if an override may have been lifted while no operator ran. Nothing says which one.
+	mayFollowOverrides bool
 }
 
 // isOf reports whether the assignment is of a release, whatever the settings that the two are rendered with.
@@ -57,7 +56,7 @@ func (a *assignment) plan() *plan.Plan {
 // mayBeNew reports whether an object can have been absent all along, although the release has completed. An optional
 // one is first created when its kind appears, and an unmanaged one when its override is lifted.
 func (a *assignment) mayBeNew(manifest *payload.Manifest) bool {
-	return manifest.Optional() || a.wasUnmanaged.Has(manifest.ID) || a.followsUnseenEdit
+	return manifest.Optional() || a.wasUnmanaged.Has(manifest.ID) || a.mayFollowOverrides
 }
 
 // completionMessage claims no more than has been checked.
@@ -138,19 +137,19 @@ func (a *assigner) assign(cv *configv1.ClusterVersion, target Target, filter pay
 		}
 		selection = plan.SelectForRollback(selection, alreadyApplied)
 	}
-	followsUnseenEdit := a.current == nil && cv.Status.ObservedGeneration != cv.Generation
+	mayFollowOverrides := a.current == nil && mayHaveLostOverrides(cv)
 	a.current = &assignment{
-		rollback:          rollback,
-		release:           release,
-		isOwn:             target.IsOwn,
-		confidential:      confidential,
-		settled:           settled,
-		selection:         selection,
-		eventSubject:      subject,
-		startMode:         situation.Mode(),
-		optedOut:          optedOut(selection.Managed),
-		wasUnmanaged:      wasUnmanaged,
-		followsUnseenEdit: followsUnseenEdit,
+		rollback:           rollback,
+		release:            release,
+		isOwn:              target.IsOwn,
+		confidential:       confidential,
+		settled:            settled,
+		selection:          selection,
+		eventSubject:       subject,
+		startMode:          situation.Mode(),
+		optedOut:           optedOut(selection.Managed),
+		wasUnmanaged:       wasUnmanaged,
+		mayFollowOverrides: mayFollowOverrides,
 	}
 	a.filter = filter
 }
@@ -179,4 +178,11 @@ func addsComponentsAtStart(cv *configv1.ClusterVersion, release *payload.Release
 	recorded := filter
 	recorded.Capabilities = &cv.Status.Capabilities
 	return addsComponents(release, recorded, filter)
+}
+
+// mayHaveLostOverrides reports whether the status may be that of an earlier spec with an override. Upgradeable is False
+// while there is one.
+func mayHaveLostOverrides(cv *configv1.ClusterVersion) bool {
+	upgradeable := status.Find(cv.Status.Conditions, configv1.OperatorUpgradeable)
+	return cv.Status.ObservedGeneration != cv.Generation && upgradeable.Status == configv1.ConditionFalse
 }

@@ -106,3 +106,24 @@ func TestWhenACompletedReleaseNeedsAnotherWorker(t *testing.T) {
 		})
 	}
 }
+
+func TestWhenAnOverrideMayHaveBeenLiftedUnseen(t *testing.T) {
+	blocked := []status.Condition{{Type: configv1.OperatorUpgradeable, Status: configv1.ConditionFalse}}
+	for name, test := range map[string]struct {
+		observedGeneration int64
+		conditions         []status.Condition
+		want               bool
+	}{
+		"the status is current":                        {observedGeneration: 2, conditions: blocked},
+		"the status is behind, and shows no override":  {observedGeneration: 1},
+		"the status is behind, and may be showing one": {observedGeneration: 1, conditions: blocked, want: true},
+	} {
+		cv := &configv1.ClusterVersion{}
+		cv.Generation = 2
+		cv.Status.ObservedGeneration = test.observedGeneration
+		cv.Status.Conditions = test.conditions
+		if got := mayHaveLostOverrides(cv); got != test.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -24,6 +25,7 @@ import (
 
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
+	"cvo.dev/cluster-version-operator/internal/rollout/apply"
 	"cvo.dev/cluster-version-operator/internal/rollout/change"
 	"cvo.dev/cluster-version-operator/internal/rollout/diagnose"
 	"cvo.dev/cluster-version-operator/internal/rollout/inject"
@@ -57,6 +59,8 @@ type memoryBackend struct {
 	watchesAreUnlisted atomic.Bool
 	// watchesLag has the watches say that they have yet to learn of any write.
 	watchesLag atomic.Bool
+	// removesLabel has a write lose the managed label, as a webhook can.
+	removesLabel bool
 	// missingKind is a kind that is not served.
 	missingKind string
 	// apiListener is told of each CRD or APIService that is stored.
@@ -324,6 +328,9 @@ func (b *memoryBackend) write(target *change.Target) (change.Result, error) {
 		return change.Result{}, err
 	}
 	delete(content.Object, "status")
+	if !b.removesLabel {
+		content.SetLabels(labels.Merge(content.GetLabels(), labels.Set{apply.ManagedLabel: "true"}))
+	}
 	result := change.Result{Action: change.Created}
 	if b.dropsFields != nil && b.dropsFields(content.GetName()) {
 		result.DroppedFields = true

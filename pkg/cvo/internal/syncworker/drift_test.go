@@ -7,6 +7,7 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"cvo.dev/cluster-version-operator/internal/clusterversion/status"
 	"cvo.dev/cluster-version-operator/internal/kube/backoff"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/rollout/progress"
@@ -154,6 +155,8 @@ func TestTheFirstCreationOfAnObjectWhoseOverrideIsLiftedIsNoRepair(t *testing.T)
 				h.edit(func(cv *configv1.ClusterVersion) {
 					cv.Spec.Overrides = nil
 					cv.Generation++
+					blocked := status.Condition{Type: configv1.OperatorUpgradeable, Status: configv1.ConditionFalse}
+					cv.Status.Conditions = append(cv.Status.Conditions, blocked)
 				})
 				h.apply(release)
 				h.advance(time.Hour)

@@ -43,7 +43,8 @@ func (o *objectSync) resumeFromReceipt(ctx context.Context) error {
 		}
 	}
 	live := o.bestCopy()
-	if live == nil {
+	// An object that has lost its label needs another watch, which only an apply starts.
+	if live == nil || !hasManagedLabel(live) {
 		return nil
 	}
 	desired, err := o.target.Desired()

@@ -150,3 +150,16 @@ func TestARestartReadsWhatTheWatchesAreSlowToList(t *testing.T) {
 		h.expectProblems()
 	})
 }
+
+func TestARestartWatchesAnObjectWithoutTheLabelEvenIfTheListingIsSlow(t *testing.T) {
+	simulate(t, func(t *testing.T, h *harness) {
+		h.removesLabel = true
+		release := h.complete("1.0.0", files{"app.yaml": payloadtest.ConfigMap("app", "1")})
+		h.writesAfterRestart(release, func() { h.watchesAreUnlisted.Store(true) })
+
+		seesUnlabelled := func(w *memoryWatch) bool { return w.ended() == nil && w.scope.Labels == "" }
+		if !slices.ContainsFunc(h.watches, seesUnlabelled) {
+			t.Error("every running watch selects by the label")
+		}
+	})
+}
