@@ -48,7 +48,8 @@ func (o Options) serverEnv() []string {
 type Sandbox struct {
 	*ControlPlane
 
-	// Dir holds the files and the logs of the sandbox's processes. Stop removes it.
+	// Dir holds the files and the logs of the sandbox's processes. Stop removes it. Those of etcd and the API server are
+	// in a directory of their own.
 	Dir string
 	// Kubeconfig is the path of a file that gives admin access.
 	Kubeconfig string
@@ -77,8 +78,8 @@ func Start(ctx context.Context, opts Options) (*Sandbox, error) {
 	return s, nil
 }
 
-// StartOn is [Start] with a control plane that is already running. That one outlives the sandbox, and keeps the objects
-// that were written to it.
+// StartOn is [Start] with a control plane that is already running. The control plane outlives the sandbox, and keeps
+// the objects that were written to it. [Options.Audit] has no effect here.
 func StartOn(ctx context.Context, controlPlane *ControlPlane, opts Options) (*Sandbox, error) {
 	workspace, err := newWorkspace(ctx, "cvo-sandbox-")
 	if err != nil {

@@ -21,6 +21,11 @@ func (c *ControlPlane) RestoreEtcd(ctx context.Context) error {
 	return c.copyWhileStopped(ctx, etcdSnapshotDir, etcdDataDir)
 }
 
+// DiscardSnapshot removes the snapshot, if there is one.
+func (c *ControlPlane) DiscardSnapshot() error {
+	return os.RemoveAll(c.workspace.path(etcdSnapshotDir))
+}
+
 // copyWhileStopped replaces one directory with a copy of another, while etcd and the API server are stopped.
 func (c *ControlPlane) copyWhileStopped(ctx context.Context, from, to string) error {
 	c.apiServer.Kill()

@@ -72,8 +72,8 @@ func (e etcdClient) listKeys(ctx context.Context) (etcdResponse, error) {
 	return e.call(ctx, "kv/range", request)
 }
 
-// history returns the writes of objects between two revisions, without those two. before must be the revision of such
-// a write. The entry of a deletion has no value.
+// history returns the writes of objects that are later than the revision after, and earlier than the revision before.
+// The latter must itself be a write of an object. The entry of a deletion has no value.
 func (e etcdClient) history(ctx context.Context, after, before int64) ([]etcdEntry, error) {
 	watch := allObjects()
 	watch.StartRevision = after + 1

@@ -43,7 +43,7 @@ func (p *pool) close() error {
 // lend returns a control plane that only this test uses, until it ends.
 func (p *pool) lend(t testing.TB, opts sandbox.Options) *reusableControlPlane {
 	t.Helper()
-	// The control planes in the pool all have the same options.
+	// A benchmark's control plane and one with an audit log differ from all the others, and are not pooled.
 	isPooled := opts.OneCore && !opts.Audit
 	var controlPlane *reusableControlPlane
 	if isPooled {

@@ -17,15 +17,19 @@ import (
 	"cvo.dev/cluster-version-operator/internal/sandbox"
 )
 
-// These pace the wait for the API server to notice a reset.
+// lastStartupKey is that of the Service "kubernetes", which the API server creates only after it has become ready.
+const lastStartupKey = registryPrefix + "services/specs/default/kubernetes"
+
+// These pace the waits for the API server to finish its start, and to notice a reset.
 const (
 	resetInterval = 50 * time.Millisecond
 	resetTimeout  = 30 * time.Second
 )
 
 // admissionResources configure admission. The API server may enforce such an object for a second after it is gone, and
-// nothing shows when it has stopped.
+// nothing shows when it has stopped. A test that deletes one itself must wait for the effect.
 var admissionResources = sets.New(
+	"mutatingadmissionpolicies",
 	"mutatingwebhookconfigurations",
 	"validatingadmissionpolicies",
 	"validatingwebhookconfigurations",
@@ -57,12 +61,20 @@ func startReusableControlPlane(ctx context.Context, opts sandbox.Options) (*reus
 }
 
 func (c *reusableControlPlane) recordBaseline(ctx context.Context) error {
-	stored, err := c.etcd.list(ctx)
-	if err != nil {
-		return err
+	isComplete := func(ctx context.Context) (bool, error) {
+		stored, err := c.etcd.list(ctx)
+		if err != nil {
+			return false, err
+		}
+		c.baseline = byKey(stored.Entries)
+		c.cleanRevision = stored.Header.Revision
+		_, found := c.baseline[lastStartupKey]
+		return found, nil
 	}
-	c.baseline = byKey(stored.Entries)
-	c.cleanRevision = stored.Header.Revision
+	err := wait.PollUntilContextTimeout(ctx, resetInterval, resetTimeout, true, isComplete)
+	if err != nil {
+		return fmt.Errorf("waiting for %s: %w", lastStartupKey, err)
+	}
 	c.baselineAPIs, err = c.servedAPIs()
 	return err
 }
@@ -70,6 +82,9 @@ func (c *reusableControlPlane) recordBaseline(ctx context.Context) error {
 // reset undoes every write since the control plane was new. It does so in etcd, where no finalizer, admission rule or
 // missing controller is in the way, and the API server learns of it through its watches. No client may be running.
 func (c *reusableControlPlane) reset(ctx context.Context) error {
+	if err := c.DiscardSnapshot(); err != nil {
+		return err
+	}
 	// The API server writes too, for example the APIService of a CRD. So one pass may not be enough.
 	isClean := func(ctx context.Context) (bool, error) {
 		served, err := c.servedAPIs()

@@ -60,6 +60,7 @@ func TestAControlPlaneIsReusedWithNothingLeftOfTheTestBefore(t *testing.T) {
 			t.Fatal("the control plane was not reused")
 		}
 		bed.ExpectAbsent(added)
+		bed.Expect("v1 Service default/kubernetes", "{.metadata.name}", "kubernetes")
 		bed.Expect(edited, "{.metadata.labels.edited}", "")
 		bed.Expect(deleted, "{.metadata.name}", "view")
 		if _, err := bed.Client.Locate(t.Context(), widget, "", "one"); !meta.IsNoMatchError(err) {

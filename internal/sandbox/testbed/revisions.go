@@ -53,6 +53,9 @@ func (b Bed) RewriteWhileDown(key, old, replacement string) {
 			value = bytes.Replace(revision.JSON, []byte(old), []byte(replacement), 1)
 		}
 	}
+	if value == nil {
+		b.T.Fatalf("this test has stored no object at %s", key)
+	}
 	b.APIServer().Kill()
 	_, err := etcdClient{url: b.EtcdURL}.put(b.T.Context(), registryPrefix+key, value)
 	Must(b.T, err)
