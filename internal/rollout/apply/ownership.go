@@ -142,7 +142,13 @@ func (d *Desired) ChangedBy(live *kube.Object) string {
 // IsHeld reports whether a release applied live in order to hold it to a manifest. [ManagedLabel] alone does not tell,
 // because labels get copied from one object to another.
 func IsHeld(live *kube.Object) bool {
-	return live.Labels[ManagedLabel] == "true" && WasWrittenByRelease(live)
+	return HasManagedLabel(live) && WasWrittenByRelease(live)
+}
+
+// HasManagedLabel reports whether live has [ManagedLabel], by which the operator's watches select objects. An object
+// that a release has applied may lack it, because a webhook can remove it.
+func HasManagedLabel(live *kube.Object) bool {
+	return live.Labels[ManagedLabel] == "true"
 }
 
 // WasWrittenByRelease reports whether a release has created or applied live, also as a create-only object.

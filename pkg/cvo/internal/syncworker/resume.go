@@ -5,6 +5,7 @@ import (
 
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
+	"cvo.dev/cluster-version-operator/internal/rollout/apply"
 	"cvo.dev/cluster-version-operator/internal/rollout/change"
 	"cvo.dev/cluster-version-operator/internal/rollout/health"
 	"cvo.dev/cluster-version-operator/internal/rollout/receipts"
@@ -44,7 +45,7 @@ func (o *objectSync) resumeFromReceipt(ctx context.Context) error {
 	}
 	live := o.bestCopy()
 	// An object that has lost its label needs another watch, which only an apply starts.
-	if live == nil || !hasManagedLabel(live) {
+	if live == nil || !apply.HasManagedLabel(live) {
 		return nil
 	}
 	desired, err := o.target.Desired()

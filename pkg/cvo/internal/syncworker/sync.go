@@ -237,7 +237,7 @@ func (o *objectSync) apply(ctx context.Context, live *kube.Object) (*progress.Pr
 	}
 	o.object.applied = applied
 	o.object.confirmed = true
-	if !o.step.CreateOnly() && !hasManagedLabel(result.Object) {
+	if !o.step.CreateOnly() && !apply.HasManagedLabel(result.Object) {
 		o.object.applied.lacksLabel = true
 		o.watch = o.startWatching(ctx, o.object, o.target)
 	}

@@ -65,11 +65,6 @@ func scopeFor(target *change.Target, lacksLabel bool) kube.Scope {
 	return scope
 }
 
-// hasManagedLabel reports whether the usual watch of a kind selects an object. A webhook may remove the label.
-func hasManagedLabel(live *kube.Object) bool {
-	return live.Labels[apply.ManagedLabel] == "true"
-}
-
 // subscribe has obj queued on each change of the object at key in scope.
 func (w *watches) subscribe(obj *object, scope kube.Scope, key types.NamespacedName) *sharedWatch {
 	w.mu.Lock()
