@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -87,6 +86,7 @@ func (c *reusableControlPlane) reset(ctx context.Context) error {
 	}
 	// The API server writes too, for example the APIService of a CRD. So one pass may not be enough.
 	isClean := func(ctx context.Context) (bool, error) {
+		// Discovery is asked first. What the API server writes while it catches up is then among the keys below.
 		served, err := c.servedAPIs()
 		if err != nil {
 			return false, err
@@ -146,11 +146,8 @@ func (c *reusableControlPlane) servedAPIs() (sets.Set[string], error) {
 // changedKeys returns the keys that have been added, written or deleted since the baseline, in order.
 func changedKeys(baseline, current map[string]etcdEntry) []string {
 	keys := sets.KeySet(baseline).Union(sets.KeySet(current))
-	maps.DeleteFunc(
-		keys,
-		func(key string, _ sets.Empty) bool { return baseline[key].Revision == current[key].Revision },
-	)
-	return slices.Sorted(maps.Keys(keys))
+	isUnchanged := func(key string) bool { return baseline[key].Revision == current[key].Revision }
+	return slices.DeleteFunc(sets.List(keys), isUnchanged)
 }
 
 func configuresAdmission(key string) bool {
