@@ -16,9 +16,6 @@ import (
 )
 
 const (
-	// startAttempts is how often a start is tried. A server exits at once if another process takes the port that was
-	// picked for it, and a new attempt picks new ports.
-	startAttempts = 3
 	// startTimeout is how long a server has to become ready.
 	startTimeout = 2 * time.Minute
 	// probeInterval and probeTimeout pace the requests that ask whether it is.
@@ -56,21 +53,15 @@ type ControlPlane struct {
 // StartControlPlane returns a control plane that is ready for requests. ctx bounds only the start: the servers run until
 // [ControlPlane.Stop].
 func StartControlPlane(ctx context.Context, opts Options) (*ControlPlane, error) {
-	for attempt := 1; ; attempt++ {
-		workspace, err := newWorkspace(ctx, "cvo-control-plane-")
-		if err != nil {
-			return nil, err
-		}
-		c := &ControlPlane{workspace: workspace, serverEnv: opts.serverEnv()}
-		err = c.start(ctx, opts)
-		if err == nil {
-			return c, nil
-		}
-		err = errors.Join(err, c.Stop())
-		if !errors.Is(err, errExited) || attempt == startAttempts {
-			return nil, err
-		}
+	workspace, err := newWorkspace(ctx, "cvo-control-plane-")
+	if err != nil {
+		return nil, err
 	}
+	c := &ControlPlane{workspace: workspace, serverEnv: opts.serverEnv()}
+	if err := c.start(ctx, opts); err != nil {
+		return nil, errors.Join(err, c.Stop())
+	}
+	return c, nil
 }
 
 // Stop kills the servers, and removes their state.
@@ -88,19 +79,22 @@ func (c *ControlPlane) start(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	ports, err := FreePorts(ctx, 3)
+	if err := c.startEtcd(ctx, etcdProgram); err != nil {
+		return err
+	}
+
+	address, err := c.workspace.reserveAddress(ctx)
 	if err != nil {
 		return err
 	}
-	etcdClientPort, etcdPeerPort, apiServerPort := ports[0], ports[1], ports[2]
-
-	if err := c.createCredentials(apiServerPort); err != nil {
-		return fmt.Errorf("making credentials: %w", err)
-	}
-	if err := c.startEtcd(ctx, etcdProgram, etcdClientPort, etcdPeerPort); err != nil {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
 		return err
 	}
-	c.apiServerCommand = append([]string{apiServerProgram}, c.apiServerFlags(apiServerPort)...)
+	if err := c.createCredentials(address); err != nil {
+		return fmt.Errorf("making credentials: %w", err)
+	}
+	c.apiServerCommand = append([]string{apiServerProgram}, c.apiServerFlags(host, port)...)
 	if opts.Audit {
 		if err := c.enableAuditLog(); err != nil {
 			return err
@@ -109,9 +103,17 @@ func (c *ControlPlane) start(ctx context.Context, opts Options) error {
 	return c.startAPIServer(ctx)
 }
 
-func (c *ControlPlane) startEtcd(ctx context.Context, program, clientPort, peerPort string) error {
-	c.EtcdURL = "http://" + net.JoinHostPort(loopback, clientPort)
-	peerURL := "http://" + net.JoinHostPort(loopback, peerPort)
+func (c *ControlPlane) startEtcd(ctx context.Context, program string) error {
+	clientAddress, err := c.workspace.reserveAddress(ctx)
+	if err != nil {
+		return err
+	}
+	peerAddress, err := c.workspace.reserveAddress(ctx)
+	if err != nil {
+		return err
+	}
+	c.EtcdURL = "http://" + clientAddress
+	peerURL := "http://" + peerAddress
 	c.etcdCommand = []string{
 		program,
 		"--data-dir=" + c.workspace.path(etcdDataDir),
@@ -137,13 +139,13 @@ func (c *ControlPlane) spawnEtcd(ctx context.Context) error {
 	return waitUntilServing(ctx, c.etcd, http.DefaultClient, c.EtcdURL+"/health")
 }
 
-func (c *ControlPlane) apiServerFlags(port string) []string {
+func (c *ControlPlane) apiServerFlags(host, port string) []string {
 	return []string{
 		"--etcd-servers=" + c.EtcdURL,
 		"--etcd-compaction-interval=0",
 		"--cert-dir=" + c.workspace.dir,
-		"--bind-address=" + loopback,
-		"--advertise-address=" + loopback,
+		"--bind-address=" + host,
+		"--advertise-address=" + host,
 		"--secure-port=" + port,
 		"--tls-cert-file=" + c.workspace.path(servingCertFile),
 		"--tls-private-key-file=" + c.workspace.path(servingKeyFile),

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"sync"
 	"time"
@@ -19,6 +18,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"cvo.dev/cluster-version-operator/internal/sandbox/loopback"
 )
 
 // These are the files in the control plane's directory from which the API server reads its credentials.
@@ -35,15 +36,15 @@ const serviceAccountTokenLifetime = 7 * 24 * time.Hour
 // servingCredentials returns the certificate and the key of every API server that this process starts. They are slow to
 // make.
 var servingCredentials = sync.OnceValues(func() (pair keyPair, err error) {
-	pair.cert, pair.key, err = certutil.GenerateSelfSignedCertKey(loopback, nil, []string{"localhost"})
+	pair.cert, pair.key, err = certutil.GenerateSelfSignedCertKey(loopback.Host, nil, []string{"localhost"})
 	return pair, err
 })
 
 // keyPair is in PEM.
 type keyPair struct{ cert, key []byte }
 
-// createCredentials writes the keys of an API server that will listen on port, and sets up admin access to it.
-func (c *ControlPlane) createCredentials(port string) error {
+// createCredentials writes the keys of an API server that will listen on address, and sets up admin access to it.
+func (c *ControlPlane) createCredentials(address string) error {
 	serving, err := servingCredentials()
 	if err != nil {
 		return err
@@ -55,7 +56,7 @@ func (c *ControlPlane) createCredentials(port string) error {
 	adminToken := rand.Text()
 
 	c.config = &rest.Config{
-		Host:            "https://" + net.JoinHostPort(loopback, port),
+		Host:            "https://" + address,
 		BearerToken:     adminToken,
 		TLSClientConfig: rest.TLSClientConfig{CAData: serving.cert},
 		QPS:             -1, // A negative rate turns the client's own limit off.

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -17,9 +16,6 @@ const (
 	// crashLogLines is how many of its last lines of output are in the error about a process that has exited.
 	crashLogLines = 10
 )
-
-// errExited is wrapped by the error of [Process.ExitError].
-var errExited = errors.New("exited")
 
 // Process is a child process whose output goes to a file.
 type Process struct {
@@ -98,7 +94,7 @@ func (p *Process) Log() string {
 func (p *Process) ExitError() error {
 	select {
 	case <-p.exited:
-		return fmt.Errorf("%s %w (%s):\n%s", p.name, errExited, p.cmd.ProcessState, lastLines(p.Log(), crashLogLines))
+		return fmt.Errorf("%s exited (%s):\n%s", p.name, p.cmd.ProcessState, lastLines(p.Log(), crashLogLines))
 	default:
 		return nil
 	}

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"cvo.dev/cluster-version-operator/internal/sandbox/loopback"
 )
 
 // httpServer is a plain HTTP server on loopback.
@@ -16,7 +18,7 @@ type httpServer struct {
 }
 
 func startHTTPServer(ctx context.Context, handler http.Handler) (*httpServer, error) {
-	listener, err := listenOnLoopback(ctx)
+	listener, err := loopback.Listen(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"cvo.dev/cluster-version-operator/internal/sandbox/loopback"
 )
 
 // privateFile is the mode of the files in a workspace. Several of them hold credentials.
@@ -25,6 +27,8 @@ type workspace struct {
 	mu sync.Mutex
 	// processes holds every process that was started, oldest first.
 	processes []*Process
+	// ports holds the ports on which the processes listen.
+	ports []*loopback.Reservation
 }
 
 // newWorkspace makes a workspace whose directory's name begins with prefix.
@@ -46,6 +50,18 @@ func refuseToForward(w http.ResponseWriter, _ *http.Request) {
 
 // path returns the path of a file in the workspace's directory.
 func (w *workspace) path(name string) string { return filepath.Join(w.dir, name) }
+
+// reserveAddress returns a loopback host and port that are kept for one of the workspace's processes.
+func (w *workspace) reserveAddress(ctx context.Context) (string, error) {
+	port, err := loopback.Reserve(ctx)
+	if err != nil {
+		return "", err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.ports = append(w.ports, port)
+	return port.Address(), nil
+}
 
 // spawn is as [Sandbox.Spawn] describes.
 func (w *workspace) spawn(name string, command, env []string) (*Process, error) {
@@ -78,12 +94,15 @@ func (w *workspace) isolationEnv() []string {
 	return []string{"HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy, "NO_PROXY=localhost", "TMPDIR=" + w.dir}
 }
 
-// remove kills every process, newest first, and removes the directory.
+// remove kills every process, newest first, releases the ports and removes the directory.
 func (w *workspace) remove() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, process := range slices.Backward(w.processes) {
 		process.Kill()
+	}
+	for _, port := range w.ports {
+		port.Release()
 	}
 	w.proxy.stop()
 	return os.RemoveAll(w.dir)

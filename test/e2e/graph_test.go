@@ -171,13 +171,12 @@ type updateService struct {
 // startUpdateService starts a service that answers each query with answer, and points the ClusterVersion at it.
 func startUpdateService(cluster *testbed.Cluster, answer func(url.Values) string) *updateService {
 	s := &updateService{answer: answer}
-	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.Server = testbed.StoppableServer(cluster.T, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.requests = append(s.requests, r)
 		fmt.Fprint(w, s.answer(r.URL.Query()))
 	}))
-	cluster.T.Cleanup(s.Close)
 	patch := fmt.Sprintf("spec: {upstream: '%s?tenant=a', channel: stable}", s.URL)
 	cluster.As("admin").Patch(testbed.ClusterVersion, patch)
 	return s

@@ -33,9 +33,7 @@ import (
 // startPrometheus returns the URL of a Prometheus with the given configuration.
 func startPrometheus(cluster *testbed.Cluster, config string) string {
 	t := cluster.T
-	ports, err := sandbox.FreePorts(t.Context(), 1)
-	testbed.Must(t, err)
-	address := "127.0.0.1:" + ports[0]
+	address := testbed.ReserveAddress(t)
 	configFile := filepath.Join(cluster.Dir, "prometheus.yaml")
 	testbed.Must(t, os.WriteFile(configFile, []byte(config), 0o600))
 	command := []string{

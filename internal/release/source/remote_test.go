@@ -33,7 +33,7 @@ func newPublisher(t *testing.T) *publisher {
 	mux := http.NewServeMux()
 	mux.Handle("/v2/", registry.New(registry.Logger(log.New(t.Output(), "", 0))))
 	mux.Handle("/repo/", http.StripPrefix("/repo/", http.FileServer(http.Dir(p.dir))))
-	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	p.server = testbed.StoppableServer(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != "hunter2" {
 			w.Header().Set("WWW-Authenticate", `Basic realm="charts"`)
 			w.WriteHeader(http.StatusUnauthorized)
@@ -41,7 +41,6 @@ func newPublisher(t *testing.T) *publisher {
 		}
 		mux.ServeHTTP(w, r)
 	}))
-	t.Cleanup(p.server.Close)
 	runTool(t, p.helm, "registry", "login", p.host(), "--plain-http", "--username=me", "--password=hunter2")
 	p.publish("first")
 	runTool(t, p.helm, "repo", "add", "own", p.server.URL+"/repo", "--username=me", "--password=hunter2")

@@ -19,12 +19,10 @@ type Endpoint struct {
 	TLS *tls.Config
 }
 
-// Endpoint picks a loopback address for an operator to serve on.
+// Endpoint reserves a loopback address for an operator to serve on.
 func (b Bed) Endpoint() Endpoint {
 	b.T.Helper()
-	ports, err := sandbox.FreePorts(b.T.Context(), 1)
-	Must(b.T, err)
-	return Endpoint{bed: b, Address: "127.0.0.1:" + ports[0], TLS: &tls.Config{InsecureSkipVerify: true}}
+	return Endpoint{bed: b, Address: ReserveAddress(b.T), TLS: &tls.Config{InsecureSkipVerify: true}}
 }
 
 // Use is an option of [Cluster.Run] that has the operator serve on the endpoint.
