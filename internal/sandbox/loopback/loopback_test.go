@@ -3,6 +3,8 @@ package loopback
 import (
 	"errors"
 	"net"
+	"os/exec"
+	"sync"
 	"syscall"
 	"testing"
 )
@@ -58,6 +60,31 @@ func TestAReservedPortGoesToNoOtherListener(t *testing.T) {
 		}
 		if reserved[listener.Addr().String()] {
 			t.Fatalf("a listener got the reserved %s", listener.Addr())
+		}
+	}
+}
+
+func TestAServerCanListenAtOnceWhileOtherProcessesStart(t *testing.T) {
+	var starting sync.WaitGroup
+	t.Cleanup(starting.Wait)
+	starting.Go(func() {
+		for t.Context().Err() == nil {
+			// Only the fork matters, and the last one is killed when the test ends.
+			_ = exec.CommandContext(t.Context(), "true").Run()
+		}
+	})
+	for range 200 {
+		reservation, err := Reserve(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", reservation.Address())
+		reservation.Release()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := listener.Close(); err != nil {
+			t.Fatal(err)
 		}
 	}
 }
