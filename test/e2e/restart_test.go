@@ -38,10 +38,16 @@ func (c *restartable) restart(whileDown func()) {
 // expectRequestsFor checks which of the release's objects have been read or written one by one since the restart.
 func (c *restartable) expectRequestsFor(want ...string) {
 	c.T.Helper()
+	// A busy machine can delay a listing, and the operator is then right to read what has not changed.
+	wasListingSlow := strings.Contains(c.process.Log(), "slow to list")
 	var got []string
 	for _, manifest := range c.release.Selection.Managed {
 		ref := c.Ref(manifest.APIVersion + " " + manifest.ID.Kind + " " + manifest.ID.Path())
+		ignoresReads := wasListingSlow && !slices.Contains(want, ref.Name)
 		isForIt := func(request testbed.Request) bool {
+			if ignoresReads && !request.IsWrite() {
+				return false
+			}
 			return strings.HasSuffix(request.Path, path.Join(ref.Resource.Resource, ref.Name))
 		}
 		if len(c.proxy.Requests(isForIt)) > 0 {

@@ -135,6 +135,15 @@ func TestASchemaIsTheSameOnlyIfThatCanBeKnown(t *testing.T) {
 	}
 }
 
+func TestARestartReadsNothingThatIsUnchanged(t *testing.T) {
+	simulate(t, func(t *testing.T, h *harness) {
+		release := h.complete("1.0.0", twoLevels("1"))
+		before := len(h.names("get"))
+		h.writesAfterRestart(release, func() {})
+		expectEqual(t, "the reads", h.names("get")[before:])
+	})
+}
+
 func TestARestartReadsWhatTheWatchesAreSlowToList(t *testing.T) {
 	simulate(t, func(t *testing.T, h *harness) {
 		release := h.complete("1.0.0", twoLevels("1"))

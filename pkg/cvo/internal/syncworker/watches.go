@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 
 	"cvo.dev/cluster-version-operator/internal/kube"
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
@@ -36,6 +37,8 @@ type watches struct {
 type sharedWatch struct {
 	watchCache
 	startedAt time.Time
+	// slowListingLog has a slow listing logged only once, however many objects wait for it.
+	slowListingLog sync.Once
 	// subscribers is guarded by the mutex of [watches].
 	subscribers map[types.NamespacedName][]*object
 }
@@ -104,9 +107,18 @@ func (w *watches) changed(shared *sharedWatch, key types.NamespacedName, last *k
 
 // awaitListing returns once the first listing has been tried, or has taken [listingTimeout].
 func (s *sharedWatch) awaitListing(ctx context.Context) {
+	// Later on, both of the cases below are ready, and select would pick either.
+	select {
+	case <-s.Tried():
+		return
+	default:
+	}
 	select {
 	case <-s.Tried():
 	case <-time.After(time.Until(s.startedAt.Add(listingTimeout))):
+		s.slowListingLog.Do(func() {
+			klog.FromContext(ctx).V(2).Info("The API server is slow to list this kind; reading its objects one by one")
+		})
 	case <-ctx.Done():
 	}
 }
