@@ -85,7 +85,9 @@ func TestUnverifiedReleaseChangesNoObjectUntilItsSignatureComes(t *testing.T) {
 	cluster.PublishSignature(target.Image, wrong)
 	cluster.AwaitCondition(status.ReleaseAccepted, "False RetrievePayload: *by other keys*")
 	for _, revision := range cluster.Revisions()[before:] {
-		if !isLeaseOrEvent(revision) && !strings.Contains(revision.Key, "clusterversions") {
+		// The install's receipts and timeline are written in the background, and may come after its completion.
+		isOfInstall := strings.HasSuffix(revision.Key, "-receipts") || strings.HasSuffix(revision.Key, "-timeline")
+		if !isLeaseOrEvent(revision) && !isOfInstall && !strings.Contains(revision.Key, "clusterversions") {
 			t.Errorf("%s was written", revision.Key)
 		}
 	}
