@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	"cvo.dev/cluster-version-operator/internal/kube/kinds"
 	"cvo.dev/cluster-version-operator/internal/sandbox"
 	"cvo.dev/cluster-version-operator/internal/sandbox/fleettest"
+	"cvo.dev/cluster-version-operator/internal/sandbox/loopback"
 	"cvo.dev/cluster-version-operator/internal/sandbox/payloadtest"
 	"cvo.dev/cluster-version-operator/internal/sandbox/standin"
 	"cvo.dev/cluster-version-operator/internal/sandbox/testbed"
@@ -124,7 +124,7 @@ func TestAFleetIsOneTableInWhichADeadClusterIsOneRow(t *testing.T) {
 	cluster := newCluster(t)
 	cluster.Install(cluster.Release("1.0.0", twoLevels("1.0.0")))
 	// This takes connections, and never answers.
-	silent, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	silent, err := loopback.Listen(t.Context())
 	testbed.Must(t, err)
 	defer silent.Close()
 
